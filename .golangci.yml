@@ -1,0 +1,11 @@
+version: "2"
+run:
+  build-tags: [chaos, orchestrators, bench]
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, gocritic, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]

@@ -1,0 +1,27 @@
+// Package secret keeps passwords and tokens out of output.
+package secret
+
+import "strings"
+
+const mask = "[redacted]"
+
+// Value is a password or token. It prints as a mask; convert it to a string
+// only to send it to the server that it is meant for.
+type Value string
+
+func (Value) String() string   { return mask }
+func (Value) GoString() string { return mask }
+
+// MarshalText masks the value in JSON and YAML.
+func (Value) MarshalText() ([]byte, error) { return []byte(mask), nil }
+
+// Scrub masks the secrets in text that a server or another program wrote.
+// Call it before cutting the text short, or half a secret may survive.
+func Scrub(text string, secrets ...Value) string {
+	for _, s := range secrets {
+		if s != "" {
+			text = strings.ReplaceAll(text, string(s), mask)
+		}
+	}
+	return text
+}
