@@ -1,0 +1,49 @@
+package hostlist
+
+import (
+	"fmt"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The limits of one list.
+const (
+	MaxBytes = 16 << 20
+	MaxAddrs = 50_000
+)
+
+// Parse reads one address a line, and returns them in order, repeats included.
+// Blank lines and # comments are allowed. Any other line is an error, because a
+// skipped line could be the one old publisher.
+func Parse(data []byte) ([]Addr, error) {
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("the list is larger than %d MiB; it should hold only addresses, one a line", MaxBytes>>20)
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return nil, fmt.Errorf("%w; save the list as UTF-8", err)
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+
+	var addrs []Addr
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		// Files that were joined with cat have a BOM at the start of each part.
+		line, _, _ = strings.Cut(strings.TrimPrefix(line, "\ufeff"), "#")
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		addr, err := ParseAddr(line)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		if len(addrs) == MaxAddrs {
+			return nil, fmt.Errorf("line %d: the list has more than %d addresses; list only the publishers that share one Redis", number, MaxAddrs)
+		}
+		addrs = append(addrs, addr)
+	}
+	return addrs, nil
+}
