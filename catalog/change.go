@@ -1,0 +1,195 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+var (
+	// ErrEpochMoved means that the gate changed after the caller read it.
+	ErrEpochMoved = errors.New("the gate has changed since it was read")
+	// ErrNewPublisher means that the registry holds a publisher that the caller has not judged.
+	ErrNewPublisher = errors.New("a publisher has registered since the last check")
+)
+
+var (
+	//go:embed open.lua
+	openSource string
+	//go:embed close.lua
+	closeSource string
+)
+
+// Open enables the gate in one atomic step, and returns the new state.
+//
+// It fails with ErrEpochMoved unless the stored epoch is the given one. It
+// fails with ErrNewPublisher if the registry holds an instance that known
+// lacks or describes differently, or if one that was silent and not current
+// has reported again. It never overwrites an unreadable or newer gate. A
+// repeat with the ID of the gate's last change succeeds and changes nothing.
+func (g *Gate) Open(ctx context.Context, epoch int64, known []Heartbeat, c Change) (GateState, error) {
+	if err := c.Requirement.check(); err != nil {
+		return GateState{}, fmt.Errorf("open the gate: %w", err)
+	}
+	c.ID = cmp.Or(c.ID, rand.Text())
+	// A script that declines has found a difference, which the next turn reads and names.
+	for {
+		stored, err := g.snapshot(ctx)
+		if err != nil {
+			return GateState{}, err
+		}
+		state, err := stored.decode()
+		switch {
+		case err != nil:
+			return GateState{}, err
+		case state.Enabled && state.ChangeID == c.ID:
+			return state, nil
+		case state.Epoch != epoch:
+			return GateState{}, fmt.Errorf("%w: its epoch is %d, not %d", ErrEpochMoved, state.Epoch, epoch)
+		}
+		history, err := g.History(ctx)
+		if err != nil && (wrongType(err) || !errors.Is(err, ErrHistoryUnreadable)) {
+			return GateState{}, err
+		}
+		r, err := g.registry(ctx)
+		if err != nil {
+			return GateState{}, err
+		}
+		expected, err := r.expect(known, c.Requirement)
+		if err != nil {
+			return GateState{}, err
+		}
+		entry := HistoryEntry{Epoch: nextEpoch(state, history, r.heartbeats), Enabled: true, At: r.now, Change: c}
+		answer, err := g.write(ctx, openSource, stored, entry, expected...)
+		switch {
+		case err != nil:
+			return GateState{}, fmt.Errorf("open the gate: %w", err)
+		case answer == changed:
+			return entry.state(), nil
+		case answer != gateDiffers:
+			return GateState{}, fmt.Errorf("%w: %.64q", ErrNewPublisher, answer[len(publisherDiffers):])
+		}
+	}
+}
+
+// expect holds the registry to what the caller judged, and returns the
+// arguments with which the script does the same at the moment of the write.
+func (r registry) expect(known []Heartbeat, required Requirement) ([]any, error) {
+	judged := make(map[string]Heartbeat, len(known))
+	for _, h := range known {
+		judged[h.Instance] = h
+	}
+	var args []any
+	for _, h := range r.heartbeats {
+		was, found := judged[h.Instance]
+		// Such an entry can have passed only by a waiver, which lasts while it is silent.
+		standing, _ := required.Judge(was.Build)
+		staysSilent := !was.Live && standing != Current
+		if !found || h.Addr != was.Addr || !h.equal(was.Build) || staysSilent && !h.Seen.Equal(was.Seen) {
+			return nil, fmt.Errorf("%w: %.64q", ErrNewPublisher, h.Instance)
+		}
+		args = append(args, h.Instance, r.stored[h.Instance], staysSilent)
+	}
+	return args, nil
+}
+
+// Close disables the gate and returns the new state. It raises the epoch even
+// if the gate is closed or absent, so that it beats an Open that is waiting.
+//
+// It works when Redis is out of memory or the history or the registry is
+// damaged, and replaces an unreadable gate; a newer one is ErrGateNewer. A
+// repeat with the same Change.ID changes nothing, and returns the gate as it
+// then stands.
+func (g *Gate) Close(ctx context.Context, c Change) (GateState, error) {
+	c.ID = cmp.Or(c.ID, rand.Text())
+	// Each further turn follows someone else's change.
+	for {
+		stored, err := g.snapshot(ctx)
+		if err != nil {
+			return GateState{}, err
+		}
+		state, err := stored.decode()
+		if errors.Is(err, ErrGateNewer) {
+			return GateState{}, err
+		}
+		history, err := g.History(ctx)
+		if err != nil && !refused(err) && !errors.Is(err, ErrHistoryUnreadable) {
+			return GateState{}, err
+		}
+		recorded := slices.ContainsFunc(history, func(e HistoryEntry) bool { return !e.Enabled && e.ID == c.ID })
+		if state.RolledBack && state.ChangeID == c.ID || state.Epoch > 0 && recorded {
+			return state, nil
+		}
+		r, err := g.registry(ctx)
+		if refused(err) {
+			r.now, err = g.now(ctx)
+		}
+		if err != nil {
+			return GateState{}, err
+		}
+		entry := HistoryEntry{Epoch: nextEpoch(state, history, r.heartbeats), At: r.now, Change: c}
+		answer, err := g.write(ctx, closeSource, stored, entry)
+		if err != nil {
+			return GateState{}, fmt.Errorf("close the gate: %w", err)
+		}
+		if answer == changed {
+			return entry.state(), nil
+		}
+	}
+}
+
+// nextEpoch exceeds every epoch on record, so that after the gate's key is lost
+// an old acknowledgement cannot pass for a new one. An absurd epoch in a
+// damaged entry is ignored, or it could leave no room to close the gate.
+func nextEpoch(state GateState, history []HistoryEntry, heartbeats []Heartbeat) int64 {
+	last := state.Epoch
+	witness := func(epoch int64) {
+		if epoch < maxEpoch/2 {
+			last = max(last, epoch)
+		}
+	}
+	for _, entry := range history {
+		witness(entry.Epoch)
+	}
+	for _, h := range heartbeats {
+		witness(h.Epoch)
+	}
+	return last + 1
+}
+
+func (e HistoryEntry) state() GateState {
+	return GateState{
+		Enabled: e.Enabled, Epoch: e.Epoch, RolledBack: !e.Enabled, Requirement: e.Requirement,
+		ChangeID: e.ID, ChangedAt: e.At, By: e.By, Reason: e.Reason,
+	}
+}
+
+// The answers of open.lua and close.lua.
+const (
+	changed          = "changed"
+	gateDiffers      = "gate"
+	publisherDiffers = "publisher " // followed by the instance
+)
+
+func (g *Gate) write(ctx context.Context, source string, expected snapshot, entry HistoryEntry, more ...any) (string, error) {
+	gateJSON, gateErr := json.Marshal(struct {
+		Format int `json:"format"`
+		GateState
+	}{format, entry.state()})
+	entryJSON, entryErr := json.Marshal(struct {
+		Format int `json:"format"`
+		HistoryEntry
+	}{format, entry})
+	if err := errors.Join(gateErr, entryErr); err != nil {
+		return "", err
+	}
+	args := append([]any{string(expected), gateJSON, entryJSON, HistoryLimit - 1}, more...)
+	return newScript(luaSnapshot+source).run(ctx, g.client, gateKeys(), args...).Text()
+}
+
+func gateKeys() []string { return []string{GateKey, HistoryKey, HeartbeatsKey} }

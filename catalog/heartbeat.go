@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// LiveFor is how long a publisher counts as live after a heartbeat.
+const LiveFor = 10 * time.Second
+
+// Heartbeat is a publisher's last report.
+type Heartbeat struct {
+	Instance string `json:"instance"`
+	Addr     string `json:"addr,omitempty"`
+	Build
+	// Epoch and Enabled are the gate state that the publisher has applied.
+	Epoch   int64     `json:"epoch"`
+	Enabled bool      `json:"enabled"`
+	Seen    time.Time `json:"seen,omitzero"`
+	// Live is set when Seen is within LiveFor of Redis's clock.
+	Live bool `json:"live"`
+	// Err is set when the entry is unreadable or of a newer format. Only
+	// Instance is known then.
+	Err error `json:"-"`
+}
+
+// Applied reports whether the publisher has acknowledged exactly this state.
+// It says nothing of whether the publisher is still Live.
+func (h Heartbeat) Applied(state GateState) bool {
+	return h.Err == nil && h.Epoch == state.Epoch && h.Enabled == state.Enabled
+}
+
+// report is a heartbeat as stored. The script that stores it adds SeenMS.
+type report struct {
+	SeenMS int64  `json:"seen_ms,omitempty"`
+	Format int    `json:"format"`
+	Addr   string `json:"addr"`
+	Build
+	Epoch   int64 `json:"epoch"`
+	Enabled bool  `json:"enabled"`
+}
+
+// registry is the heartbeats at one moment.
+type registry struct {
+	heartbeats []Heartbeat       // sorted by instance
+	stored     map[string]string // the bytes of each, by instance
+	now        time.Time
+}
+
+// Heartbeats returns every entry of the registry, sorted by instance.
+func (g *Gate) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
+	r, err := g.registry(ctx)
+	return r.heartbeats, err
+}
+
+func (g *Gate) registry(ctx context.Context) (registry, error) {
+	stored, err := g.client.HGetAll(ctx, HeartbeatsKey).Result()
+	if wrongType(err) {
+		return registry{}, fmt.Errorf("%s is not a hash, so delete that key: %w", HeartbeatsKey, err)
+	}
+	if err != nil {
+		return registry{}, fmt.Errorf("read the heartbeats: %w", err)
+	}
+	now, err := g.now(ctx)
+	if err != nil {
+		return registry{}, err
+	}
+	r := registry{stored: stored, now: now}
+	for _, instance := range slices.Sorted(maps.Keys(stored)) {
+		r.heartbeats = append(r.heartbeats, decodeHeartbeat(instance, stored[instance], now))
+	}
+	return r, nil
+}
+
+func decodeHeartbeat(instance, value string, now time.Time) Heartbeat {
+	r, err := decodeStored[report](value, 0)
+	seen := time.UnixMilli(r.SeenMS).UTC()
+	if err == nil && (r.SeenMS <= 0 || seen.Year() > 9999) {
+		err = errors.New("its seen_ms field is missing or not in milliseconds")
+	}
+	if err != nil {
+		return Heartbeat{Instance: instance, Err: fmt.Errorf("the heartbeat is unreadable: %w", err)}
+	}
+	return Heartbeat{
+		Instance: instance, Addr: r.Addr, Build: r.Build, Epoch: r.Epoch, Enabled: r.Enabled,
+		Seen: seen, Live: now.Sub(seen).Abs() <= LiveFor,
+	}
+}

@@ -1,0 +1,71 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/lua"
+)
+
+// cluster is the part of *redis.ClusterClient that reaches a chosen node.
+type cluster interface {
+	MasterForKey(ctx context.Context, key string) (*redis.Client, error)
+	ForEachMaster(ctx context.Context, fn func(context.Context, *redis.Client) error) error
+	ReloadState(ctx context.Context)
+}
+
+// nodeOf returns a client on which a command without a key reaches the primary that serves key.
+func nodeOf(ctx context.Context, client redis.Cmdable, key string) (redis.Cmdable, error) {
+	if c, ok := client.(cluster); ok {
+		return c.MasterForKey(ctx, key)
+	}
+	return client, nil
+}
+
+// script runs by SHA only. Redis may evict a script that EVAL has cached, even
+// if it is pinned with SCRIPT LOAD afterwards.
+type script struct{ source, sha string }
+
+func newScript(source string) script { return script{source, lua.Script{Source: source}.SHA1()} }
+
+func builtin(contract lua.Contract) script {
+	s, _ := lua.Builtin(contract)
+	return newScript(s.Source)
+}
+
+const scriptLoads = 3
+
+func (s script) run(ctx context.Context, client redis.Cmdable, keys []string, args ...any) *redis.Cmd {
+	var loadErr error
+	for loads := 0; ; loads++ {
+		cmd := client.EvalSha(ctx, s.sha, keys, args...)
+		if cmd.Err() == nil || !redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
+			return cmd
+		}
+		if loads == scriptLoads {
+			if loadErr != nil {
+				cmd.SetErr(fmt.Errorf("load script %s: %w", s.sha, loadErr))
+			}
+			return cmd
+		}
+		loadErr = s.load(ctx, client, keys[0], loads > 0)
+	}
+}
+
+// load caches the script on the node that serves key. After a failover, or
+// while a slot moves, the client's map names another node than the one that
+// answers; again then reads the map afresh and loads on every primary.
+func (s script) load(ctx context.Context, client redis.Cmdable, key string, again bool) error {
+	if c, ok := client.(cluster); ok && again {
+		return c.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
+			return node.ScriptLoad(ctx, s.source).Err()
+		})
+	}
+	node, err := nodeOf(ctx, client, key)
+	if err != nil {
+		return err
+	}
+	return node.ScriptLoad(ctx, s.source).Err()
+}
