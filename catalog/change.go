@@ -189,7 +189,5 @@ func (g *Gate) write(ctx context.Context, source string, expected snapshot, entr
 		return "", err
 	}
 	args := append([]any{string(expected), gateJSON, entryJSON, HistoryLimit - 1}, more...)
-	return newScript(luaSnapshot+source).run(ctx, g.client, gateKeys(), args...).Text()
+	return newScript(luaSnapshot+source).run(ctx, g.client, []string{GateKey, HistoryKey, HeartbeatsKey}, args...).Text()
 }
-
-func gateKeys() []string { return []string{GateKey, HistoryKey, HeartbeatsKey} }

@@ -59,11 +59,8 @@ func (g *Gate) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
 
 func (g *Gate) registry(ctx context.Context) (registry, error) {
 	stored, err := g.client.HGetAll(ctx, HeartbeatsKey).Result()
-	if wrongType(err) {
-		return registry{}, fmt.Errorf("%s is not a hash, so delete that key: %w", HeartbeatsKey, err)
-	}
 	if err != nil {
-		return registry{}, fmt.Errorf("read the heartbeats: %w", err)
+		return registry{}, registryError(err)
 	}
 	now, err := g.now(ctx)
 	if err != nil {
@@ -74,6 +71,13 @@ func (g *Gate) registry(ctx context.Context) (registry, error) {
 		r.heartbeats = append(r.heartbeats, decodeHeartbeat(instance, stored[instance], now))
 	}
 	return r, nil
+}
+
+func registryError(err error) error {
+	if wrongType(err) {
+		return fmt.Errorf("%s is not a hash, so delete that key: %w", HeartbeatsKey, err)
+	}
+	return fmt.Errorf("read the heartbeats: %w", err)
 }
 
 func decodeHeartbeat(instance, value string, now time.Time) Heartbeat {

@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// RegistryLimit is the number of heartbeats at which registration is refused.
+const RegistryLimit = 50_000
+
+// ErrRegistryFull means that the registry holds RegistryLimit entries that may not be pruned.
+var ErrRegistryFull = errors.New("the registry of heartbeats is full")
+
+const (
+	abandonedAfter = time.Hour
+	// pruneBudget is how many entries a registration reads on average, so that
+	// starting a fleet takes work in proportion to its size.
+	pruneBudget = 500
+	// foldedSuffix gives a folded entry a name that no waiver for one of its members has.
+	foldedSuffix = "+earlier"
+)
+
+//go:embed prune.lua
+var pruneSource string
+
+// makeRoom runs before each registration, which is all that adds to the registry.
+func (g *Gate) makeRoom(ctx context.Context, l limit) error {
+	count := func(ctx context.Context) (int64, error) { return g.client.HLen(ctx, HeartbeatsKey).Result() }
+	size, err := within(ctx, l, count)
+	if err != nil {
+		return registryError(err)
+	}
+	if size == 0 || size < RegistryLimit && rand.Int64N(size) >= pruneBudget {
+		return nil
+	}
+	// Pruning that fails is left to the next registration.
+	_ = g.prune(ctx, l)
+	if size, err = within(ctx, l, count); err != nil {
+		return registryError(err)
+	}
+	if size >= RegistryLimit {
+		return fmt.Errorf("%w: remove the entries of publishers that are gone from %s", ErrRegistryFull, HeartbeatsKey)
+	}
+	return nil
+}
+
+func (g *Gate) prune(ctx context.Context, l limit) error {
+	stored, err := within(ctx, l, g.snapshot)
+	if err != nil {
+		return err
+	}
+	// Decoding a full registry may take longer than one call is given.
+	r, err := within(ctx, limit{10 * l.timeout, l.native}, g.registry)
+	if err != nil {
+		return err
+	}
+	state, _ := stored.decode() // an unreadable gate counts as closed
+	args := r.prunable(state)
+	if len(args) == 0 {
+		return nil
+	}
+	args = slices.Insert(args, 0, any(string(stored)))
+	_, err = within(ctx, l, func(ctx context.Context) (int64, error) {
+		return newScript(luaSnapshot+pruneSource).run(ctx, g.client, []string{GateKey, HeartbeatsKey}, args...).Int64()
+	})
+	return err
+}
+
+// prunable returns the entries for prune.lua. It never removes a reason to
+// block. Only an open gate says which builds are harmless, and only those are
+// dropped. Other abandoned entries of one address and build, which a crash loop
+// leaves, are folded into one that is judged as each of them would be.
+func (r registry) prunable(state GateState) []any {
+	var args []any
+	alike := map[string][]Heartbeat{}
+	for _, h := range r.heartbeats {
+		if h.Err != nil || r.now.Sub(h.Seen) < abandonedAfter {
+			continue
+		}
+		if standing, _ := state.Requirement.Judge(h.Build); state.Enabled && standing == Current {
+			args = append(args, h.Instance, r.stored[h.Instance], "")
+		} else if h.Addr != "" {
+			kind := fmt.Sprintf("%q %q", h.Addr, h.Build)
+			alike[kind] = append(alike[kind], h)
+		}
+	}
+	for _, group := range alike {
+		if len(group) == 1 {
+			continue
+		}
+		slices.SortFunc(group, func(a, b Heartbeat) int { return b.Seen.Compare(a.Seen) })
+		keepAs := group[0].Instance + foldedSuffix
+		for _, h := range group {
+			args = append(args, h.Instance, r.stored[h.Instance], keepAs)
+			keepAs = ""
+		}
+	}
+	return args
+}
