@@ -1,5 +1,8 @@
 // Package plans turns a YAML plan into a validated value, and resolves the
 // secrets and certificates that it refers to.
+//
+// The struct tags in this file declare the plan's keys, once, for the loader,
+// its suggestions and the JSON Schema. The type field explains them.
 package plans
 
 import (
@@ -21,59 +24,86 @@ type Plan struct {
 	Digest string
 }
 
+// document is a plan as written, before its scripts are read.
+type document struct {
+	Version    string     `key:"version,required" as:"format" doc:"the plan format, which is 1"`
+	Name       string     `key:"name,blank" as:"sentence" doc:"a name for the rollout"`
+	Redis      Redis      `key:"redis,blank" doc:"where the route records live"`
+	Records    Records    `key:"records,blank" doc:"which keys are route records, and how many of each class may remain"`
+	Scripts    []pin      `key:"scripts,required" doc:"the delete scripts, each with its contract, source and SHA"`
+	Publishers Publishers `key:"publishers,required" doc:"how to find the publishers, and what makes one current"`
+}
+
+// pin is one entry of scripts: exactly one of Builtin, File and GoSource is set.
+type pin struct {
+	Contract lua.Contract `key:"contract,required" as:"contract" doc:"the contract that the script follows"`
+	Builtin  bool         `key:"builtin" as:"switch" doc:"true, for the script that ships with routegate"`
+	File     string       `key:"file" as:"path" doc:"a file that holds the script's exact bytes"`
+	GoSource *goSource    `key:"go_source" doc:"a variable or constant in a Go file that holds the script"`
+	SHA1     string       `key:"sha1,required" as:"sha1" doc:"the SHA-1 of the script's exact bytes"`
+
+	source string
+}
+
+type goSource struct {
+	File string `key:"file,required" as:"path" doc:"the Go file that declares the script"`
+	Name string `key:"name,required" as:"text" doc:"the name of a package-level variable or constant"`
+}
+
 // Redis says where the route records live.
 type Redis struct {
-	URL      string
-	Username string
-	Password Secret
-	TLS      *TLS
-	Sentinel *Sentinel
-	// AddressMap maps an announced host:port to a reachable one.
-	AddressMap       map[string]string
-	ReplicasOptional bool
+	URL      string    `key:"url" as:"redis-url" doc:"host:port, or a redis:// or rediss:// URL, of any one node"`
+	Username string    `key:"username,blank" as:"text" doc:"the ACL user"`
+	Password Secret    `key:"password" doc:"the Redis password"`
+	TLS      *TLS      `key:"tls" doc:"true, or the TLS settings"`
+	Sentinel *Sentinel `key:"sentinel" doc:"the settings for a url that names a Sentinel"`
+	// AddressMap maps an announced host:port to a reachable one, both in the
+	// canonical form of hostlist.Addr.
+	AddressMap       map[string]string `key:"address_map,blank" as:"host:port" doc:"a reachable host:port for each one that a node announces"`
+	ReplicasOptional bool              `key:"replicas" as:"replicas" default:"required" doc:"required, or optional if an unreachable replica should only warn"`
 }
 
 // Sentinel makes Redis.URL name a Sentinel.
 type Sentinel struct {
-	Master   string
-	Username string
-	Password Secret
+	Master   string `key:"master,required" as:"text" doc:"the name under which Sentinel monitors the primary"`
+	Username string `key:"username,blank" as:"text" doc:"Sentinel's own ACL user"`
+	Password Secret `key:"password" doc:"Sentinel's own password"`
 }
 
 // Secret says where a password or token is kept: at most one field is set.
 type Secret struct {
-	Env  string
-	File string
+	Env  string `key:"env" as:"variable" doc:"the name of an environment variable that holds"`
+	File string `key:"file" as:"path" doc:"a file that holds"`
 }
 
 // TLS holds client-side TLS settings. Verification cannot be turned off.
 type TLS struct {
-	CAFile     string
-	CertFile   string
-	KeyFile    string
-	ServerName string
+	CAFile     string `key:"ca_file" as:"path" doc:"a PEM file of the authorities to trust in place of the system's"`
+	CertFile   string `key:"cert_file" as:"path" doc:"a PEM file with the client certificate"`
+	KeyFile    string `key:"key_file" as:"path" doc:"a PEM file with the client certificate's key"`
+	ServerName string `key:"server_name" as:"host" doc:"the name that the server's certificate must have"`
 }
 
 // Records says which keys are route records, and how many of each class may remain.
 type Records struct {
-	Prefix     string
-	AllowEmpty bool
+	Prefix     string `key:"prefix" as:"prefix" doc:"the literal start of every route record's key"`
+	AllowEmpty bool   `key:"allow_empty" as:"switch" default:"false" doc:"true, if finding no records at all may pass"`
 	// MaxLegacy and MaxUnverifiable are nil for no limit.
-	MaxLegacy       *int
-	MaxUnverifiable *int
+	MaxLegacy       *int `key:"max_legacy" as:"count" doc:"the most legacy records that may remain"`
+	MaxUnverifiable *int `key:"max_unverifiable" as:"count" doc:"the most unverifiable records that may remain"`
 }
 
 // Publishers says how to find the publishers and what makes one current.
 type Publishers struct {
-	MinVersion string
+	MinVersion string `key:"min_version" as:"version" doc:"the first publisher version that has the fix"`
 	// Commits are lower-case hex, seven digits at least.
-	Commits       []string
-	AtLeast       int
-	StableFor     time.Duration
-	Probe         Probe
-	Inventory     []Source
-	OwnerNetworks []netip.Prefix
-	Waivers       []Waiver
+	Commits       []string       `key:"commits,blank" as:"commit" doc:"the commits of builds that have the fix, whatever their version"`
+	AtLeast       int            `key:"at_least" as:"positive" default:"1" doc:"the fewest distinct current publishers that may pass"`
+	StableFor     time.Duration  `key:"stable_for" as:"duration" default:"0s" doc:"the time over which every round must pass"`
+	Probe         Probe          `key:"probe,required" doc:"how to ask a publisher for its version, such as {type: grpc, port: 5008}"`
+	Inventory     []Source       `key:"inventory" doc:"the sources that list publishers, or [] for none"`
+	OwnerNetworks []netip.Prefix `key:"owner_networks,blank" as:"network" doc:"the networks in which an address found in a record may be probed"`
+	Waivers       []Waiver       `key:"waivers,blank" doc:"the publishers that are excused for not answering"`
 }
 
 // ProbeType is how a publisher is asked for its version.
@@ -88,30 +118,30 @@ const (
 
 // Probe says how to ask a publisher for its version.
 type Probe struct {
-	Type ProbeType
+	Type ProbeType `key:"type,required" as:"probe" doc:"grpc, http or heartbeat"`
 	// Port serves addresses that have none; 0 when the plan gives none.
-	Port    int
-	Timeout time.Duration
-	TLS     *TLS
-	Token   Secret
+	Port    int           `key:"port" as:"port" doc:"the port for addresses that have none"`
+	Timeout time.Duration `key:"timeout" as:"timeout" default:"2s" doc:"the time that one attempt may take"`
+	TLS     *TLS          `key:"tls" doc:"true, or the TLS settings"`
+	Token   Secret        `key:"token" doc:"the bearer token"`
 	// Path and the fields belong to the HTTP probe. A field is a dotted JSON
 	// path, or empty when that fact is not to be read.
-	Path          string
-	VersionField  string
-	CommitField   string
-	InstanceField string
+	Path          string `key:"path" as:"url-path" doc:"the path that an http probe requests"`
+	VersionField  string `key:"version_field" as:"json-field" doc:"the JSON field that holds the version, such as build.version"`
+	CommitField   string `key:"commit_field" as:"json-field" doc:"the JSON field that holds the commit"`
+	InstanceField string `key:"instance_field" as:"json-field" doc:"the JSON field that holds the instance ID"`
 }
 
 // Source is one inventory entry: exactly one of Static, File, Command,
 // Kubernetes and Nomad is set.
 type Source struct {
-	Static     []string
-	File       string
-	Command    *Command
-	Kubernetes *Kubernetes
-	Nomad      *Nomad
+	Static     []string    `key:"static" as:"address" doc:"every publisher's host or host:port, draining ones too"`
+	File       string      `key:"file" as:"path" doc:"a file with one address a line"`
+	Command    *Command    `key:"command" as:"argument" doc:"a program, with its arguments, that prints one address a line"`
+	Kubernetes *Kubernetes `key:"kubernetes" doc:"the pods to list"`
+	Nomad      *Nomad      `key:"nomad" doc:"the jobs whose allocations to list"`
 	// Timeout bounds the whole listing.
-	Timeout time.Duration
+	Timeout time.Duration `key:"timeout" as:"timeout" default:"30s" doc:"the time that the whole listing may take"`
 }
 
 // Command is a program that prints one address a line. It runs without a shell, in Dir.
@@ -122,28 +152,28 @@ type Command struct {
 
 // Kubernetes selects pods. An empty Namespace means the context's own, and "*" all.
 type Kubernetes struct {
-	Kubeconfig string
-	Context    string
-	Namespace  string
-	Selector   string
+	Kubeconfig string `key:"kubeconfig" as:"path" doc:"the kubeconfig file"`
+	Context    string `key:"context" as:"text" doc:"the kubeconfig context"`
+	Namespace  string `key:"namespace" as:"namespace" doc:"the publishers' namespace, or \"*\" for all"`
+	Selector   string `key:"selector,required" as:"text" doc:"a label selector, such as app.kubernetes.io/name=orchestrator"`
 	// PodIP reaches a pod at its own IP and not at its host's.
-	PodIP bool
+	PodIP bool `key:"address" as:"pod-address" default:"host_ip" doc:"host_ip or pod_ip: where a pod is reached"`
 }
 
 // Nomad selects the allocations of every job whose ID has a prefix. Empty
 // fields fall back to the NOMAD_* variables; the namespace "*" means all.
 type Nomad struct {
-	Address    string
-	Region     string
-	Namespaces []string
-	JobPrefix  string
-	Token      Secret
+	Address    string   `key:"address" as:"nomad-url" doc:"the URL of Nomad's API"`
+	Region     string   `key:"region" as:"text" doc:"the Nomad region"`
+	Namespaces []string `key:"namespace" as:"namespace" doc:"the publishers' namespaces, or \"*\" for all"`
+	JobPrefix  string   `key:"job_prefix,required" as:"job-prefix" doc:"the literal start of every publisher job's ID"`
+	Token      Secret   `key:"token" doc:"the Nomad ACL token"`
 }
 
 // Waiver excuses a publisher that does not answer, named by address or
 // instance ID, up to the instant Until.
 type Waiver struct {
-	Publisher string
-	Reason    string
-	Until     time.Time
+	Publisher string    `key:"publisher,required" as:"text" doc:"the publisher's address or instance ID"`
+	Reason    string    `key:"reason,required" as:"sentence" doc:"why it is safe that the publisher does not answer"`
+	Until     time.Time `key:"until,required" as:"date" doc:"the last day on which the waiver holds, as YYYY-MM-DD"`
 }

@@ -1,0 +1,37 @@
+# Unmodified E2B orchestrators on Kubernetes. They read no gate, so let the exit
+# code hold the pipeline: routegate apply && next-step
+#
+# Copy packages/shared/pkg/sandbox-catalog/catalog_redis.go from the release that
+# you deploy to this folder, and fill in the marked values. routegate validate
+# prints each script's SHA.
+version: 1
+name: e2b-lifecycle-ids
+
+# Redis comes from the variables that the orchestrators use: REDIS_CLUSTER_URL or
+# REDIS_URL, REDIS_PASSWORD, REDIS_TLS_ENABLED and REDIS_TLS_CA_BASE64.
+
+records:
+  prefix: "sandbox:routing:"  # older releases: "sandbox:catalog:"
+
+scripts:
+  # Write lifecycle-delete if your release's script takes two IDs, not three.
+  - contract: owner-delete
+    go_source: {file: catalog_redis.go, name: deleteIfSameOwner}
+    sha1: FILL_IN
+  - contract: legacy-delete
+    go_source: {file: catalog_redis.go, name: deleteIfSameExecution}
+    sha1: FILL_IN
+
+publishers:
+  # The first release that has the fix. Builds that all report 0.2.0, and those
+  # with a timestamp for a patch number, need commits: [...] as well.
+  min_version: FILL_IN
+  stable_for: 1m
+  probe: {type: grpc, port: 5008}
+  inventory:
+    # Pods that are terminating or not ready are listed too.
+    - kubernetes:
+        namespace: e2b
+        selector: app.kubernetes.io/name=orchestrator
+  # Your nodes' network. Without it, an owner that only a record names is unknown.
+  # owner_networks: [10.0.0.0/8]

@@ -1,0 +1,57 @@
+package plans
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+)
+
+// Config reads the certificates. It returns nil for a nil t, which means plaintext.
+func (t *TLS) Config() (*tls.Config, error) {
+	if t == nil {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
+	if t.CAFile != "" {
+		bundle, err := readPEM("ca_file", t.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs, err = certPool(bundle); err != nil {
+			return nil, fmt.Errorf("ca_file %s %w", t.CAFile, err)
+		}
+	}
+	if t.CertFile != "" || t.KeyFile != "" {
+		cert, err := readPEM("cert_file", t.CertFile)
+		if err != nil {
+			return nil, err
+		}
+		key, err := readSecretFile(t.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("key_file: %w", err)
+		}
+		pair, err := tls.X509KeyPair(cert, []byte(key))
+		if err != nil {
+			return nil, fmt.Errorf("cannot use cert_file %s with key_file %s: %w; give a PEM certificate and its unencrypted key", t.CertFile, t.KeyFile, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func readPEM(key, path string) ([]byte, error) {
+	data, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s %s: %w; paths are relative to the plan's folder", key, path, err)
+	}
+	return data, nil
+}
+
+func certPool(bundle []byte) (*x509.CertPool, error) {
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(bundle) {
+		return nil, errors.New("holds no certificate; give one in PEM form, which starts with -----BEGIN CERTIFICATE-----")
+	}
+	return pool, nil
+}

@@ -1,0 +1,69 @@
+package plans
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"example.com/routegate/internal/testbed/certtest"
+)
+
+func TestTLSVerifiesBothWays(t *testing.T) {
+	ca, dir := certtest.NewCA(t), t.TempDir()
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "cache.internal").TLS}, ClientCAs: ca.Pool, ClientAuth: tls.RequireAndVerifyClientCert}
+	server.StartTLS()
+	defer server.Close()
+	get := func(settings TLS) error {
+		config, err := settings.Config()
+		if err != nil {
+			t.Fatal(err)
+		}
+		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config}}).Get(server.URL)
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	}
+
+	client := ca.Issue(t)
+	fromWindows := write(t, dir, "ca.pem", "\ufeff"+strings.ReplaceAll(mustRead(t, ca.CertFile), "\n", "\r\n"))
+	if err := get(TLS{CAFile: fromWindows, CertFile: client.CertFile, KeyFile: client.KeyFile, ServerName: "cache.internal"}); err != nil {
+		t.Error(err)
+	}
+	wantError(t, get(TLS{CAFile: ca.CertFile, ServerName: "other.internal"}), "not other.internal")
+	wantError(t, get(TLS{ServerName: "cache.internal"}), "failed to verify certificate")
+}
+
+func TestTLSErrors(t *testing.T) {
+	ca, junk := certtest.NewCA(t), write(t, t.TempDir(), "junk", canary)
+	if config, err := (*TLS)(nil).Config(); config != nil || err != nil {
+		t.Errorf("nil settings give %v, %v", config, err)
+	}
+	for settings, want := range map[TLS]string{
+		{CAFile: "testdata/none"}: "cannot read ca_file testdata/none",
+		{CAFile: junk}:            "holds no certificate",
+		{CertFile: "testdata/none", KeyFile: ca.KeyFile}:      "cannot read cert_file",
+		{CertFile: ca.CertFile, KeyFile: canary}:              "key_file: cannot read",
+		{CertFile: ca.CertFile, KeyFile: junk}:                "unencrypted key",
+		{CertFile: ca.CertFile, KeyFile: ca.Issue(t).KeyFile}: "does not match",
+	} {
+		_, err := settings.Config()
+		wantError(t, err, want)
+	}
+}
+
+func TestAuthorityFromTheEnvironment(t *testing.T) {
+	fromEnv, fromPlan := certtest.NewCA(t), certtest.NewCA(t)
+	encoded := base64.StdEncoding.EncodeToString([]byte(mustRead(t, fromEnv.CertFile)))
+	vars := env{"REDIS_TLS_CA_BASE64": encoded[:76] + " \n" + encoded[76:] + "\n"}
+	for settings, want := range map[*TLS]*certtest.CA{nil: fromEnv, {ServerName: "a"}: fromEnv, {CAFile: fromPlan.CertFile}: fromPlan} {
+		c, err := Redis{TLS: settings}.Resolve("rediss://localhost", vars.get)
+		if err != nil || !c.TLS.RootCAs.Equal(want.Pool) {
+			t.Errorf("%+v trusts the wrong authority: %v", settings, err)
+		}
+	}
+}
