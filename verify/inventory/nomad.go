@@ -1,0 +1,154 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"example.com/routegate/internal/hostlist"
+	"example.com/routegate/internal/secret"
+	"example.com/routegate/plans"
+)
+
+type nomad struct {
+	client     *api.Client
+	namespaces []string
+	jobPrefix  string
+}
+
+func newNomad(plan plans.Nomad, getenv func(string) string) (Source, error) {
+	token, err := plan.Token.Read(getenv)
+	if err != nil {
+		return Source{}, fmt.Errorf("nomad: %w", err)
+	}
+	token = cmp.Or(token, secret.Value(strings.TrimSpace(getenv("NOMAD_TOKEN"))))
+	insecure, _ := strconv.ParseBool(getenv("NOMAD_SKIP_VERIFY"))
+	config := &api.Config{
+		Address:  cmp.Or(plan.Address, getenv("NOMAD_ADDR"), "http://127.0.0.1:4646"),
+		Region:   cmp.Or(plan.Region, getenv("NOMAD_REGION")),
+		SecretID: string(token),
+		TLSConfig: &api.TLSConfig{
+			CACert: getenv("NOMAD_CACERT"), CAPath: getenv("NOMAD_CAPATH"),
+			ClientCert: getenv("NOMAD_CLIENT_CERT"), ClientKey: getenv("NOMAD_CLIENT_KEY"),
+			TLSServerName: getenv("NOMAD_TLS_SERVER_NAME"), Insecure: insecure,
+		},
+	}
+	user, password, _ := strings.Cut(getenv("NOMAD_HTTP_AUTH"), ":")
+	if user != "" {
+		config.HttpAuth = &api.HttpBasicAuth{Username: user, Password: password}
+	}
+	// The client's own complaint would quote the address, password and all.
+	if u, err := url.Parse(config.Address); err != nil || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "unix" {
+		return Source{}, errors.New("nomad: the address is not a URL: write it as https://host:4646, in the plan or in NOMAD_ADDR")
+	}
+	client, err := api.NewClient(config)
+	if err != nil {
+		return Source{}, fmt.Errorf("nomad: %w", err)
+	}
+	if len(plan.Namespaces) == 0 {
+		plan.Namespaces = []string{cmp.Or(getenv("NOMAD_NAMESPACE"), api.DefaultNamespace)}
+	}
+	return Source{
+		Name:    "nomad " + strings.Join(plan.Namespaces, ",") + "/" + plan.JobPrefix,
+		Secrets: []secret.Value{token, secret.Value(password)},
+		lister:  nomad{client, plan.Namespaces, plan.JobPrefix},
+	}, nil
+}
+
+func (n nomad) list(ctx context.Context, _ []secret.Value) ([]Member, error) {
+	var allocations []*api.AllocationListStub
+	for _, namespace := range n.namespaces {
+		found, err := n.allocations(ctx, namespace)
+		if err != nil {
+			return nil, fmt.Errorf("namespace %s: %w", namespace, err)
+		}
+		allocations = append(allocations, found...)
+	}
+	// Nodes come second, so that none is too new for the list.
+	hosts := map[string]string{}
+	err := eachPage(ctx, api.QueryOptions{}, n.client.Nodes().List, func(node *api.NodeListStub) error {
+		hosts[node.ID] = node.Address
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	members := make([]Member, len(allocations))
+	for i, allocation := range allocations {
+		members[i] = workloadAt(allocation.ID, hosts[allocation.NodeID])
+	}
+	return members, nil
+}
+
+// allocations lists those that the node has not reported ended. What the
+// scheduler wants says nothing, and a lost or unknown one may well be running.
+func (n nomad) allocations(ctx context.Context, namespace string) ([]*api.AllocationListStub, error) {
+	if err := n.seesAllOf(ctx, namespace); err != nil {
+		return nil, err
+	}
+	query := api.QueryOptions{
+		Namespace: namespace,
+		Filter:    "JobID matches " + strconv.Quote("^"+regexp.QuoteMeta(n.jobPrefix)),
+		Params:    map[string]string{"task_states": "false"},
+	}
+	var found []*api.AllocationListStub
+	err := eachPage(ctx, query, n.client.Allocations().List, func(a *api.AllocationListStub) error {
+		ended := a.ClientStatus == api.AllocClientStatusComplete || a.ClientStatus == api.AllocClientStatusFailed
+		if !ended && strings.HasPrefix(a.JobID, n.jobPrefix) {
+			found = append(found, a)
+		}
+		if len(found) > hostlist.MaxAddrs {
+			return errTooMany
+		}
+		return nil
+	})
+	return found, err
+}
+
+// seesAllOf guards against the lists that Nomad shortens without saying so:
+// that of a misspelt namespace, and that of "*" under a token with limits.
+func (n nomad) seesAllOf(ctx context.Context, namespace string) error {
+	query := new(api.QueryOptions).WithContext(ctx)
+	if namespace != api.AllNamespacesNamespace {
+		_, _, err := n.client.Namespaces().Info(namespace, query)
+		return err
+	}
+	token, _, err := n.client.ACLTokens().Self(query)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "ACL support disabled"):
+		return nil
+	case err != nil:
+		return fmt.Errorf("checking what the token may see: %w", err)
+	case token != nil && (token.Type == "management" || token.AccessorID == "acls-disabled"):
+		return nil
+	}
+	return errors.New("only a management token is sure to see every namespace: name the namespaces in the plan")
+}
+
+func eachPage[T any](ctx context.Context, query api.QueryOptions, list func(*api.QueryOptions) ([]*T, *api.QueryMeta, error), visit func(*T) error) error {
+	query.PerPage = 500
+	for {
+		items, meta, err := list(query.WithContext(ctx))
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
+			if item == nil {
+				return errors.New("the server's list has a null entry")
+			}
+			if err := visit(item); err != nil {
+				return err
+			}
+		}
+		if query.NextToken = meta.NextToken; query.NextToken == "" {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,154 @@
+// Package verify finds every publisher and judges whether it is current.
+//
+// A round has three steps. The survey does all the I/O: it lists the inventory,
+// resolves names and probes addresses. The roster then sorts what was seen into
+// one entry per process, and the judge turns entries into states and findings.
+// Those two are pure.
+package verify
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"time"
+
+	"example.com/routegate/catalog"
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/secret"
+	"example.com/routegate/lua"
+	"example.com/routegate/plans"
+	"example.com/routegate/verify/inventory"
+	"example.com/routegate/verify/probe"
+)
+
+// Owner is one distinct orchestrator_id and orchestrator_ip among the route
+// records. Either may be empty or hostile text.
+type Owner struct {
+	ID, IP  string
+	Records int
+}
+
+// Evidence is what Redis knows of the publishers.
+type Evidence struct {
+	Owners     []Owner
+	Heartbeats []catalog.Heartbeat
+}
+
+// Options are what a command adds to the plan.
+type Options struct {
+	// Only limits a round to one wave: addresses or CIDRs.
+	Only []string
+	// Getenv defaults to os.Getenv.
+	Getenv func(string) string
+	// Secrets are masked in foreign text, beside those that the verifier reads itself.
+	Secrets []secret.Value
+	// Progress, if set, is called after each probe, one call at a time. The
+	// total grows when the records name addresses that the inventory does not.
+	Progress func(done, total int)
+}
+
+// State is the judgement of one publisher.
+type State string
+
+// The states. Outdated and Unknown do not pass.
+const (
+	Current  State = "current"
+	Outdated State = "outdated"
+	Unknown  State = "unknown"
+	Replaced State = "replaced"
+	Waived   State = "waived"
+)
+
+// Publisher is one process, however many names and addresses it has.
+type Publisher struct {
+	Addr     string `json:"addr"`
+	Instance string `json:"instance"`
+	Version  string `json:"version"`
+	Commit   string `json:"commit"`
+	State    State  `json:"state"`
+	// Status is the publisher's own word, such as "draining", or "silent" when
+	// the version comes from a heartbeat that has stopped.
+	Status string `json:"status"`
+	// Sources are the inventory entries that name it, "heartbeat" and "records".
+	Sources []string `json:"sources"`
+	Records int      `json:"records"`
+	// Aliases are its other names and addresses.
+	Aliases []string `json:"aliases,omitempty"`
+	// Workloads are the pods or allocations at its address.
+	Workloads []string `json:"workloads,omitempty"`
+}
+
+// Result is one round's outcome, in a stable order. Its verdict is finding.Judge(Findings).
+type Result struct {
+	Publishers []Publisher
+	Findings   []finding.Finding
+	// Waivers are those that excused a publisher.
+	Waivers []plans.Waiver
+}
+
+// Requirement is what a plan asks of a publisher's build.
+func Requirement(plan *plans.Plan) catalog.Requirement {
+	pins := make(map[lua.Contract]string, len(plan.Scripts))
+	for _, script := range plan.Scripts {
+		pins[script.Contract] = script.SHA1()
+	}
+	return catalog.Requirement{MinVersion: plan.Publishers.MinVersion, Commits: plan.Publishers.Commits, Scripts: pins}
+}
+
+// Verifier checks a fleet against one plan. It keeps nothing between rounds.
+type Verifier struct {
+	plan        plans.Publishers
+	requirement catalog.Requirement
+	only        []term
+	sources     []inventory.Source
+	prober      *probe.Prober // nil under the heartbeat probe
+	mask        mask
+	progress    func(done, total int)
+	lookupIP    func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// New reads the plan's tokens and certificates and checks opts.Only. It
+// contacts nothing, so an error is a usage error.
+func New(plan *plans.Plan, opts Options) (*Verifier, error) {
+	v := &Verifier{
+		plan: plan.Publishers, requirement: Requirement(plan),
+		progress: opts.Progress, lookupIP: net.DefaultResolver.LookupNetIP,
+	}
+	if opts.Getenv == nil {
+		opts.Getenv = os.Getenv
+	}
+	var err error
+	if v.only, err = parseTerms(opts.Only); err != nil {
+		return nil, err
+	}
+	secrets := slices.Clone(opts.Secrets)
+	if v.plan.Probe.Type != plans.ProbeHeartbeat {
+		token, err := v.plan.Probe.Token.Read(opts.Getenv)
+		if err == nil {
+			v.prober, err = probe.New(v.plan.Probe, token)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("publishers.probe: %w", err)
+		}
+		secrets = append(secrets, token)
+	}
+	for _, entry := range v.plan.Inventory {
+		source, err := inventory.New(entry, opts.Getenv)
+		if err != nil {
+			return nil, fmt.Errorf("publishers.inventory: %w", err)
+		}
+		v.sources = append(v.sources, source)
+		secrets = append(secrets, source.Secrets...)
+	}
+	v.mask = newMask(secrets)
+	return v, nil
+}
+
+// Round lists the inventory afresh, probes and judges. When ctx ends it returns
+// promptly, with a result that does not pass.
+func (v *Verifier) Round(ctx context.Context, e Evidence) Result {
+	return judge(v.survey(ctx, e), time.Now())
+}
