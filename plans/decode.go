@@ -133,6 +133,9 @@ func (d *decoder) list(v reflect.Value, n *yaml.Node, f field, at *place) {
 	f.blank = false
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
+		if len(d.problems) > maxProblems {
+			return
+		}
 		d.decode(v.Index(i), item, f, placeOf(item, fmt.Sprintf("%s[%d]", at.path, i)))
 	}
 }

@@ -117,7 +117,7 @@ func TestSchemaJudgesPlans(t *testing.T) {
 		t.Error(err)
 	}
 	for _, text := range []string{
-		edited("version: 1\n", ""), edited("min_version", "min_verison"), edited("grpc", "tcp"), edited("5008", "0"),
+		edited("version: 1\n", ""), edited("min_version", "min_vrsion"), edited("grpc", "tcp"), edited("5008", "0"),
 		edited("sha1: ", "sha1: x"), edited("", "redis: {password: a}"), edited("", "  inventory: [nomad: {}]"),
 	} {
 		if validateAgainstSchema(t, text) == nil {

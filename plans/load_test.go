@@ -170,7 +170,7 @@ func TestLimits(t *testing.T) {
 	wantOneProblem(t, dir, edited("", "  inventory: {static: ["+strings.Repeat("a,", 50_001)+"]}"), "more than 50000 addresses")
 
 	problems := problemsOf(t, dir, edited("", "  commits:"+strings.Repeat("\n  - x", 1000)))
-	if last := problems[len(problems)-1]; len(problems) != maxProblems+1 || !strings.HasPrefix(last, "plan.yaml:207:5: 800 more problems") {
+	if last := problems[len(problems)-1]; len(problems) != maxProblems+1 || !strings.HasPrefix(last, "plan.yaml:207:5: more problems") {
 		t.Errorf("%d problems, ending with %s", len(problems), last)
 	}
 }

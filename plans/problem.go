@@ -40,10 +40,9 @@ func (ps Problems) Error() string {
 // inFile sorts the problems, cuts a very long list short and names the file.
 func (ps Problems) inFile(file string) Problems {
 	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
-	if more := len(ps) - maxProblems; more > 1 {
-		ps = slices.Clone(ps[:maxProblems+1])
-		ps[maxProblems].Message = fmt.Sprintf("%d more problems start here", more)
-		ps[maxProblems].Fix = "fix the ones above to see them"
+	if len(ps) > maxProblems {
+		ps = ps[:maxProblems+1]
+		ps[maxProblems].Message, ps[maxProblems].Fix = "more problems start here", "fix the ones above to see them"
 	}
 	for i := range ps {
 		ps[i].File = file

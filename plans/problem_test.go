@@ -13,7 +13,7 @@ scripts:
   - contract: owner-delete
     builtin: true
 publishers:
-  min_verison: 1.2.3
+  min_vrsion: 1.2.3
   stable_for: 60
   probe: {type: grpc}
   inventory:
@@ -23,7 +23,7 @@ publishers:
     name an environment variable with password_env, or a file with password_file
 plan.yaml:5:5: scripts[0].sha1 is missing
     if this is the script that you mean to pin, write sha1: ` + builtin("owner-delete").SHA1() + `
-plan.yaml:8:3: publishers has an unknown key "min_verison"
+plan.yaml:8:3: publishers has an unknown key "min_vrsion"
     did you mean min_version?
 plan.yaml:9:15: publishers.stable_for: 60 has no unit, so it is ambiguous
     write 60s for seconds or 60m for minutes
@@ -44,7 +44,9 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		{"", "records:\n  prefix: sandbox:routing:", "quote a value that ends in a colon"},
 		{"", "  inventory: {nomad: {namespace: *}}", "quote a value that starts with *"},
 		{"", "  commits: *builds", "6:12: this alias names no anchor"},
-		{"", "name: \x00", "plain text"},
+		{"", "name: \x00", "6:7: not valid YAML: this is a control character"},
+		{"min_version: ", "min_version:\u00a0", "4:15: not valid YAML: this is a no-break space"},
+		{"version: 1", "```yaml\nversion: 1", "1:1: not valid YAML: this is a Markdown code fence"},
 		{"", "name: Z\xfcrich", "save the plan as UTF-8"},
 		{"", `name: "a\e[2J"`, "control character"},
 		{"", "name: !env NAME", "6:7: name has a YAML tag"},
@@ -56,6 +58,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 
 		{"min_version", "minVersion", "did you mean min_version?"},
 		{"publishers", "Publisher", "did you mean publishers?"},
+		{"", "\u00a0\u00a0at_least: 3", "no-break spaces"},
 		{"", "at_least: 3", "there is a key publishers.at_least"},
 		{"", "records: {colour: red}", "its keys are prefix, allow_empty"},
 		{"", "records: {max_legacy:5}", "put a space after max_legacy:"},

@@ -200,7 +200,7 @@ func CheckPrefix(prefix string) error {
 	if prefix == "" {
 		return fmt.Errorf("an empty prefix would take every key for a route record; give the start of the records' keys, such as %q", catalog.DefaultPrefix)
 	}
-	if strings.HasPrefix(prefix, catalog.KeyPrefix) || strings.HasPrefix(catalog.KeyPrefix, prefix) {
+	if shared := min(len(prefix), len(catalog.KeyPrefix)); prefix[:shared] == catalog.KeyPrefix[:shared] {
 		return fmt.Errorf("the prefix overlaps routegate's own keys, which start with %q; give more of the records' keys, such as %q", catalog.KeyPrefix, catalog.DefaultPrefix)
 	}
 	return nil

@@ -35,7 +35,9 @@ func (d *decoder) unknownKey(e entry, keys []string, parent *place) string {
 		d.report(at, fmt.Sprintf("%s has an unknown key %q", parent, name), "did you mean "+meant+"?")
 		return meant
 	}
-	if before, _, joined := strings.Cut(name, ":"); joined && slices.Contains(keys, before) {
+	if strings.Contains(name, "\u00a0") {
+		d.report(at, message, "type plain spaces in place of its no-break spaces")
+	} else if before, _, joined := strings.Cut(name, ":"); joined && slices.Contains(keys, before) {
 		d.report(at, message, "put a space after "+before+":")
 	} else if home := homeOf(name); home != "" {
 		d.report(at, message, "check its indentation: there is a key "+home)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -86,36 +84,4 @@ func unalias(n *yaml.Node) *yaml.Node {
 
 func isBlank(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && (n.Tag == "!!null" || strings.TrimSpace(n.Value) == "")
-}
-
-var (
-	yamlError     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-)
-
-// syntaxProblem locates a parser error, which has a line at best.
-func syntaxProblem(err error, text string) *Problem {
-	parts := yamlError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	p := &Problem{Line: max(line, 1), Column: 1, Message: "not valid YAML: " + parts[2], Fix: "check the indentation, quotes and brackets from this line on"}
-	moveTo := func(offset int) {
-		before := text[:max(offset, 0)]
-		p.Line, p.Column = strings.Count(before, "\n")+1, len(before)-strings.LastIndex(before, "\n")
-	}
-	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
-		// The name is left out: it may be a password that starts with *.
-		moveTo(strings.Index(text, "*"+anchor[1]))
-		p.Message, p.Fix = "this alias names no anchor", "define the anchor above it, or quote a value that starts with *"
-	} else if tab := tabIndent.FindStringIndex(text); tab != nil {
-		moveTo(tab[0])
-		p.Message, p.Fix = "not valid YAML: this line is indented with a tab", "indent with spaces"
-	} else if strings.HasPrefix(parts[2], "mapping values are not allowed") {
-		p.Fix = `check this line's indentation, and quote a value that ends in a colon or holds ": "`
-	} else if strings.HasPrefix(parts[2], "did not find expected alphabetic") {
-		p.Fix = `quote a value that starts with * or &, as in "*"`
-	} else if strings.HasPrefix(parts[2], "control characters") {
-		p.Line, p.Column, p.Fix = 0, 0, "save the plan as plain text in UTF-8"
-	}
-	return p
 }

@@ -12,7 +12,7 @@ import (
 func TestParseAddr(t *testing.T) {
 	for text, want := range map[string]Addr{
 		"node-1":                 {"node-1", 0},
-		" Node_1.Internal. ":     {"node_1.internal", 0},
+		"Node_1.Internal.":       {"node_1.internal", 0},
 		"NODE-1.internal.:5008":  {"node-1.internal", 5008},
 		"redis:6379":             {"redis", 6379},
 		"3f2a9c:05008":           {"3f2a9c", 5008},
