@@ -1,0 +1,88 @@
+// Package route reads a route record as the delete scripts do. It is the one
+// classifier, shared by the scan and the catalog, and needs only the standard library.
+package route
+
+// Class is what the built-in scripts would make of a record.
+type Class string
+
+// The classes.
+const (
+	Lifecycle    Class = "lifecycle"
+	Legacy       Class = "legacy"
+	Unverifiable Class = "unverifiable"
+)
+
+// Reason says why no script deletes an unverifiable record.
+type Reason string
+
+// The reasons.
+const (
+	WrongType       Reason = "the key does not hold a string"
+	NotJSON         Reason = "the value is not strict JSON"
+	NotForLua       Reason = "the JSON has a lone surrogate or nests past 1,000 levels"
+	NotObject       Reason = "the value is not a JSON object"
+	BadExecution    Reason = "execution_id is missing, empty or not a string"
+	BadLifecycle    Reason = "lifecycle_id is empty or not a string"
+	BadOrchestrator Reason = "orchestrator_id is missing, empty or not a string"
+)
+
+// Record is a classified route record. An ID that is not a string reads as empty.
+type Record struct {
+	Class          Class  `json:"class"`
+	Reason         Reason `json:"reason,omitempty"`
+	ExecutionID    string `json:"execution_id,omitempty"`
+	LifecycleID    string `json:"lifecycle_id,omitempty"`
+	OrchestratorID string `json:"orchestrator_id,omitempty"`
+	OrchestratorIP string `json:"orchestrator_ip,omitempty"`
+	// HasLifecycleKey is set if the object has that key, with any value.
+	HasLifecycleKey bool `json:"-"`
+}
+
+// Classify reads a value as Redis's cjson does: keys are compared exactly after
+// unescaping, the last duplicate wins even when it is null, and bytes that are
+// not UTF-8 are kept. Unlike cjson, it accepts only strict JSON.
+//
+// The IDs share memory with value.
+func Classify(value string) Record {
+	p := parser{text: value}
+	start := p.space(0)
+	end := p.value(start, 0)
+	if end < 0 || p.space(end) != len(value) {
+		return Record{Class: Unverifiable, Reason: NotJSON}
+	}
+	r := p.record
+	r.Class = Unverifiable
+	switch {
+	case p.beyondLua:
+		r.Reason = NotForLua
+	case value[start] != '{':
+		r.Reason = NotObject
+	case r.ExecutionID == "":
+		r.Reason = BadExecution
+	case !r.HasLifecycleKey:
+		r.Class = Legacy
+	case r.LifecycleID == "":
+		r.Reason = BadLifecycle
+	case r.OrchestratorID == "":
+		r.Reason = BadOrchestrator
+	default:
+		r.Class = Lifecycle
+	}
+	return r
+}
+
+// field returns where a top-level member's value belongs, or nil.
+func (p *parser) field(name string) *string {
+	switch name {
+	case "execution_id":
+		return &p.record.ExecutionID
+	case "lifecycle_id":
+		p.record.HasLifecycleKey = true
+		return &p.record.LifecycleID
+	case "orchestrator_id":
+		return &p.record.OrchestratorID
+	case "orchestrator_ip":
+		return &p.record.OrchestratorIP
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/migrate/pin"
+	"example.com/routegate/migrate/scan"
+	"example.com/routegate/verify"
+)
+
+// Check names one of the things that a command judges.
+type Check string
+
+// The checks.
+const (
+	CheckPlan       Check = "plan"
+	CheckRecords    Check = "records"
+	CheckScripts    Check = "scripts"
+	CheckPublishers Check = "publishers"
+	CheckGate       Check = "gate"
+	// CheckFinished appears only when a command was cut short.
+	CheckFinished Check = "finished"
+)
+
+// Result is what every command reports. A section that was not computed is nil.
+type Result struct {
+	Schema   int               `json:"schema"`
+	Command  string            `json:"command"`
+	Plan     string            `json:"plan,omitempty"`
+	DryRun   bool              `json:"dry_run,omitempty"`
+	Verdict  finding.Verdict   `json:"verdict"`
+	Findings []finding.Finding `json:"findings"`
+
+	Records    *scan.Census       `json:"records,omitempty"`
+	Scripts    []pin.Script       `json:"scripts,omitzero"`
+	Publishers []verify.Publisher `json:"publishers,omitzero"`
+	Gate       *Gate              `json:"gate,omitempty"`
+	Record     *Explanation       `json:"record,omitempty"`
+	Changes    *Changes           `json:"changes,omitempty"`
+
+	// Checks splits the findings by what they bear on. One finding may bear on several.
+	Checks []Outcome `json:"-"`
+}
+
+// Outcome is the findings of one check.
+type Outcome struct {
+	Check    Check
+	Findings []finding.Finding
+}
+
+// add records that a check ran, with its findings, and judges the result afresh.
+func (r *Result) add(check Check, findings ...finding.Finding) {
+	at := slices.IndexFunc(r.Checks, func(o Outcome) bool { return o.Check == check })
+	if at < 0 {
+		at = len(r.Checks)
+		r.Checks = append(r.Checks, Outcome{Check: check})
+	}
+	r.Checks[at].Findings = merged(r.Checks[at].Findings, findings)
+	r.Findings = merged(r.Findings, findings)
+	r.Verdict = finding.Judge(r.Findings)
+}
+
+func merged(a, b []finding.Finding) []finding.Finding {
+	all := append(append([]finding.Finding{}, a...), b...)
+	finding.Sort(all)
+	return slices.Compact(all)
+}
+
+func (r *Result) passed() bool { return r.Verdict == finding.Passed }
+
+// blockedBy reports whether a fail or unknown finding has one of the codes.
+func (r *Result) blockedBy(codes ...finding.Code) bool {
+	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
+		return f.Level != finding.Warn && slices.Contains(codes, f.Code)
+	})
+}
+
+// ended returns the result, which cannot pass if ctx ended before the command did.
+func (r *Result) ended(ctx context.Context) Result {
+	if ctx.Err() == nil {
+		return *r
+	}
+	f := finding.Finding{
+		Level: finding.Unknown, Code: finding.CutShort, Subject: r.Command,
+		Message: r.Command + " was interrupted", Hint: "It is safe to run it again.",
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		f.Message, f.Hint = r.Command+" ran into its --timeout", "Run it again with a longer --timeout."
+	}
+	r.add(CheckFinished, f)
+	return *r
+}

@@ -1,0 +1,79 @@
+// Package migrate runs the rollout in order: scan the records, pin the scripts,
+// verify the publishers, open the gate. Each command is a method of Rollout.
+package migrate
+
+import (
+	"context"
+	"time"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/migrate/pin"
+	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans"
+	"example.com/routegate/verify"
+)
+
+// Rollout is one plan against one Redis deployment.
+type Rollout struct {
+	Plan *plans.Plan
+	Pool *shards.Pool
+	// Verifier is needed by Verify, Preflight, Apply and Watch.
+	Verifier *verify.Verifier
+	// Wait is how long a command keeps trying for a pass.
+	Wait time.Duration
+	// Rate limits a scan to this many records a second; 0 is no limit.
+	Rate int
+	// By and Reason go into the gate's history.
+	By, Reason string
+
+	// OnScan, if set, is told how far a scan is, from several goroutines.
+	OnScan func(done, total int)
+	// OnWait, if set, is given each result after which a command goes on waiting.
+	OnWait func(Result)
+}
+
+func (ro *Rollout) result(command string) *Result {
+	return &Result{Schema: 1, Command: command, Plan: ro.Plan.Name, Verdict: finding.Undecided}
+}
+
+// Validate reports a plan that has loaded, and so is valid. It contacts nothing.
+func (ro *Rollout) Validate() Result {
+	r := ro.result("validate")
+	for _, script := range ro.Plan.Scripts {
+		r.Scripts = append(r.Scripts, pin.Script{Contract: script.Contract, SHA1: script.SHA1(), Nodes: []pin.Placement{}})
+	}
+	r.add(CheckPlan, pin.Screen(ro.Plan.Scripts)...)
+	return *r
+}
+
+// Scan counts the records and holds them to the plan's limits.
+func (ro *Rollout) Scan(ctx context.Context) Result {
+	return ro.run(ctx, &pass{command: "scan", records: true})
+}
+
+// Pin loads and proves the scripts, or with checkOnly asks whether every node has them.
+func (ro *Rollout) Pin(ctx context.Context, checkOnly bool) Result {
+	return ro.run(ctx, &pass{command: "pin", scripts: true, write: !checkOnly})
+}
+
+// Verify finds and judges the publishers.
+func (ro *Rollout) Verify(ctx context.Context) Result {
+	return ro.run(ctx, &pass{command: "verify", publishers: true})
+}
+
+// Preflight makes every check, and writes nothing.
+func (ro *Rollout) Preflight(ctx context.Context) Result {
+	return ro.run(ctx, fullPass("preflight"))
+}
+
+// ApplyOptions are apply's own flags.
+type ApplyOptions struct{ DryRun, AfterRollback bool }
+
+// Apply makes every check, pinning as it goes, and opens the gate if all pass.
+func (ro *Rollout) Apply(ctx context.Context, opts ApplyOptions) Result {
+	p := fullPass("apply")
+	p.afterRollback, p.write, p.opens = opts.AfterRollback, !opts.DryRun, !opts.DryRun
+	result := ro.run(ctx, p)
+	result.DryRun = opts.DryRun
+	return result
+}

@@ -1,0 +1,182 @@
+// Package scan counts route records exactly. It only ever reads them.
+package scan
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
+	"example.com/routegate/migrate/shards"
+)
+
+const (
+	// nearPage keys keep Redis busy for about a millisecond, which is what other clients wait.
+	nearPage = 1000
+	// A cursor takes one round trip a page, so a distant node, idle in between, gets larger pages.
+	farPage      = 2500
+	farRoundTrip = 5 * time.Millisecond
+	// A page takes two round trips to fetch and one to list: this many fetchers keep up with the cursor.
+	fetchers = 3
+	// parallelShards bounds memory on a large cluster.
+	parallelShards = 16
+)
+
+var errTooManyKeys = errors.New("one shard holds more than 4 GiB of route keys")
+
+// Options configures a scan.
+type Options struct {
+	Prefix string
+	// Rate limits the records read each second, over all shards; 0 is no limit.
+	Rate int
+	// Progress, if set, is told from several goroutines roughly how many of Redis's keys have been examined.
+	Progress func(done, total int)
+}
+
+// Run counts the records on every primary. The findings say why, if the census is not complete.
+func Run(ctx context.Context, pool *shards.Pool, opts Options) (Census, []finding.Finding) {
+	var s *scanner
+	findings := pool.Steady(ctx, shards.Primaries, func(t shards.Topology) []finding.Finding {
+		s = newScanner(opts)
+		if len(t.Findings) > 0 {
+			return nil
+		}
+		return s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }))
+	})
+	return s.tally.finish(len(findings) == 0), findings
+}
+
+// Incomplete is the census of a scan that could not begin.
+func Incomplete(prefix string) Census { return newScanner(Options{Prefix: prefix}).tally.finish(false) }
+
+type scanner struct {
+	Options
+	tally    tally
+	limiter  *rate.Limiter
+	examined atomic.Int64
+	keys     int
+}
+
+func newScanner(opts Options) *scanner {
+	s := &scanner{Options: opts, limiter: rate.NewLimiter(rate.Inf, farPage*2)}
+	s.tally = tally{census: Census{Prefix: opts.Prefix, Shards: []Shard{}}, owners: map[[2]string]*Owner{}, reasons: map[route.Reason]*Sample{}}
+	if opts.Rate > 0 {
+		// Batches are half a burst, so that time lost to one slow page is made up.
+		s.limiter = rate.NewLimiter(rate.Limit(opts.Rate), max(opts.Rate/25, 2))
+		s.limiter.AllowN(time.Now(), s.limiter.Burst())
+	}
+	return s
+}
+
+// nodeError carries the node that stopped a scan.
+type nodeError struct {
+	error
+	node shards.Node
+}
+
+func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Finding {
+	for _, n := range nodes {
+		s.tally.census.Shards = append(s.tally.census.Shards, Shard{Addr: n.Addr})
+		s.keys += n.Keys()
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelShards)
+	for i, n := range nodes {
+		group.Go(func() error {
+			if err := s.shard(ctx, i, n); err != nil {
+				return nodeError{err, n}
+			}
+			return nil
+		})
+	}
+	stop, stopped := errors.AsType[nodeError](group.Wait())
+	switch {
+	case !stopped:
+		return nil
+	case errors.Is(stop.error, errTooManyOwners), errors.Is(stop.error, errTooManyKeys):
+		return []finding.Finding{{
+			Level: finding.Unknown, Code: finding.RecordsOverLimit, Subject: s.Prefix, Message: stop.Error(),
+			Hint: "Check that the prefix matches route records only.",
+		}}
+	default:
+		return []finding.Finding{stop.node.Problem(stop.error)}
+	}
+}
+
+// shard overlaps listing a node's keys with fetching those already listed.
+func (s *scanner) shard(ctx context.Context, index int, node shards.Node) error {
+	group, ctx := errgroup.WithContext(ctx)
+	pages := make(chan []string, 1)
+	group.Go(func() error {
+		defer close(pages)
+		return s.list(ctx, node, pages)
+	})
+	for range fetchers {
+		group.Go(func() error {
+			f := fetcher{node: node}
+			for keys := range pages {
+				entries, err := f.fetch(ctx, keys)
+				if err == nil {
+					err = s.tally.add(index, entries)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
+
+// list sends each of a node's route keys once.
+func (s *scanner) list(ctx context.Context, node shards.Node, pages chan<- []string) error {
+	// A cursor means nothing to another process, so it stays on one connection.
+	conn := node.Client.Conn()
+	defer conn.Close()
+	pageSize := nearPage
+	if node.RoundTrip > farRoundTrip {
+		pageSize = farPage
+	}
+	pattern, seen := globEscaper.Replace(s.Prefix)+"*", newKeySet()
+	for cursor := uint64(0); ; {
+		keys, next, err := conn.Scan(ctx, cursor, pattern, int64(pageSize)).Result()
+		if err != nil {
+			return err
+		}
+		fresh := keys[:0]
+		for _, key := range keys {
+			if seen.full() {
+				return errTooManyKeys
+			}
+			if seen.add(strings.TrimPrefix(key, s.Prefix)) {
+				fresh = append(fresh, key)
+			}
+		}
+		for batch := range slices.Chunk(fresh, s.limiter.Burst()/2) {
+			if !shards.Pause(ctx, s.limiter.ReserveN(time.Now(), len(batch)).Delay()) {
+				return ctx.Err()
+			}
+			select {
+			case pages <- batch:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if s.Progress != nil {
+			s.Progress(min(int(s.examined.Add(int64(pageSize))), s.keys), s.keys)
+		}
+		if cursor = next; cursor == 0 {
+			return nil
+		}
+	}
+}

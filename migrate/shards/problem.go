@@ -1,0 +1,153 @@
+package shards
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/secret"
+)
+
+// trouble is an error that knows its cause. what follows the node's name.
+type trouble struct {
+	code       finding.Code
+	what, hint string
+}
+
+func (t *trouble) Error() string { return t.what }
+
+const settleHint = "Run this again once the failover or resharding has ended."
+
+func unsettled(what string) *trouble      { return &trouble{finding.RedisUnsettled, what, settleHint} }
+func mismatch(what, hint string) *trouble { return &trouble{finding.RedisMismatch, what, hint} }
+
+// Refused reports whether err is a server's answer, and not a failure to get one.
+func Refused(err error) bool {
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
+}
+
+// refusals maps what servers say to causes. A script's error wraps the refusal
+// of a command inside it, so the patterns are not anchored.
+var refusals = []struct {
+	pattern *regexp.Regexp
+	trouble
+}{
+	{regexp.MustCompile(`\b(WRONGPASS|NOAUTH)\b|^failed to authenticate`), trouble{finding.RedisAuth, "rejected the login",
+		"Check redis.username and the password (redis.password_env, password_file or REDIS_PASSWORD)."}},
+	{regexp.MustCompile(`\bNOPERM\b|ACL failure|user executing the script`), trouble{finding.RedisDenied, "denied a permission",
+		"Grant it on that node; docs/redis.md lists the least ACL."}},
+	{regexp.MustCompile(`\bOOM\b`), trouble{finding.RedisOutOfMemory, "is out of memory", "Free some memory or raise maxmemory, and run this again."}},
+	{regexp.MustCompile(`\b(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|MISCONF|NOREPLICAS)\b`), trouble{finding.RedisUnavailable, "is not serving",
+		"Run this again once the node has recovered."}},
+	{regexp.MustCompile(`\b(MOVED|ASK|TRYAGAIN|READONLY|NOSCRIPT)\b`), trouble{finding.RedisUnsettled, "changed meanwhile", settleHint}},
+}
+
+// NodeFault reports whether err is the node's or the network's doing, and not a command's own.
+func NodeFault(err error) bool { return !Refused(err) || refusal(err) != nil }
+
+func refusal(err error) *trouble {
+	for _, r := range refusals {
+		if r.pattern.MatchString(err.Error()) {
+			return &trouble{r.code, r.what + ": " + strings.TrimPrefix(err.Error(), "failed to authenticate: "), r.hint}
+		}
+	}
+	return nil
+}
+
+// Problem explains an error that a node gave: what it is, and what to do next.
+// The finding is unknown, or a warning for a replica that the plan makes optional.
+func (n Node) Problem(err error) finding.Finding {
+	conn := n.pool.conn
+	t := n.diagnose(err)
+	name := "Redis " + n.Addr
+	if n.sentinel {
+		name = "Sentinel " + n.Addr
+	}
+	if via := n.pool.reachable(n.Addr); via != n.Addr {
+		name += " (at " + via + ")"
+	}
+	what := secret.Scrub(t.what, conn.Password, conn.SentinelPassword)
+	// A server that does not know a command quotes its arguments, cut short.
+	what, _, _ = strings.Cut(what, ", with args beginning with")
+	f := finding.Finding{
+		Level: finding.Unknown, Code: t.code, Subject: n.Addr, Message: name + " " + what, Hint: t.hint,
+		Group: "Redis nodes, each of which " + what,
+	}
+	if conn.ReplicasOptional && !n.Serves() && (n.Role == Replica || n.table == nil) {
+		f.Level = finding.Warn
+	}
+	return f
+}
+
+func (n Node) diagnose(err error) *trouble {
+	if t, ok := errors.AsType[*trouble](err); ok {
+		return t
+	}
+	if t := tlsTrouble(err); t != nil {
+		return t
+	}
+	if what := networkTrouble(err); what != "" {
+		return &trouble{finding.RedisUnreachable, what, n.reachHint()}
+	}
+	t := refusal(err)
+	if t == nil {
+		return &trouble{finding.RedisError, "gave an error: " + err.Error(), "Check the address, the database number and the node's log."}
+	}
+	if n.sentinel && t.code == finding.RedisAuth {
+		t.hint = "Sentinel has its own login: check username and password_env under redis.sentinel."
+	}
+	return t
+}
+
+func tlsTrouble(err error) *trouble {
+	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &trouble{finding.RedisTLS, "has a certificate that cannot be verified: " + bad.Err.Error(),
+			"Give its CA in redis.tls.ca_file or REDIS_TLS_CA_BASE64, and its name in redis.tls.server_name."}
+	}
+	if _, text, ok := strings.Cut(err.Error(), "tls: "); ok {
+		return &trouble{finding.RedisTLS, "failed the TLS handshake: " + text,
+			"Check that it speaks TLS, and give redis.tls.cert_file and key_file if it wants a client certificate."}
+	}
+	return nil
+}
+
+// networkTrouble words a failure to get an answer. It leaves out local ports,
+// so that one fault reads the same every time.
+func networkTrouble(err error) string {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "has a name that does not resolve"
+	}
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, redis.ErrClosed), errors.Is(err, net.ErrClosed):
+		return "had not answered when the command was stopped"
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
+		return "did not answer in time"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		return "closed the connection"
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return "cannot be reached: " + errno.Error()
+	}
+	return ""
+}
+
+func (n Node) reachHint() string {
+	switch {
+	case n.Addr == n.pool.conn.Addr:
+		return "Check the address, that the server runs, and whether it expects TLS (rediss://) or a client certificate."
+	case n.Serves():
+		return "Bring it back. If its announced address cannot be reached from here, map it in the plan's redis.address_map."
+	default:
+		return "Bring it back, map its announced address in the plan's redis.address_map, or set redis.replicas to optional."
+	}
+}
