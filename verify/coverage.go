@@ -105,24 +105,29 @@ func (j *judgement) judgeCount() {
 	j.Findings = append(j.Findings, f)
 }
 
-// distinct is the number of processes that the entries are sure to be. Answers
-// with no instance ID count once for each name, however many IPs it has, and
-// are not added to heartbeats, which may be theirs.
+// distinct is the number of processes that the entries are sure to be.
+//   - Answers with no instance ID count once for each name, however many IPs it
+//     has, and are not added to heartbeats, which may be theirs.
+//   - Heartbeats count once for each ip:port: one outlives a crash by seconds.
 func distinct(entries []*entry) int {
 	var identified, probed int
-	seen := map[hostlist.Addr]bool{}
+	names, sites := map[hostlist.Addr]bool{}, map[*site]bool{}
+	// Probed entries come first.
 	for _, e := range entries {
-		if len(e.instances) > 0 {
-			identified++
+		var sameName, sameSite bool
+		for _, at := range e.sites {
+			sameSite, sites[at] = sameSite || sites[at] && at.addr.Port != 0, true
 		}
-		alias := false
 		if e.anonymous {
 			for _, name := range e.sites[0].names {
-				alias, seen[name] = alias || seen[name], true
+				sameName, names[name] = sameName || names[name], true
 			}
 		}
-		if e.probed && !alias {
+		if e.probed && !sameName {
 			probed++
+		}
+		if len(e.instances) > 0 && (e.probed || !sameSite) {
+			identified++
 		}
 	}
 	return max(identified, probed)

@@ -31,7 +31,7 @@ func (r *roster) addLiveHeartbeat(h catalog.Heartbeat) {
 		}
 	}
 	if len(e.sites) == 0 {
-		e.sites = where.sites
+		e.sites = where.certain()
 	}
 }
 
@@ -48,7 +48,7 @@ func (r *roster) addSilentHeartbeat(h catalog.Heartbeat) {
 			e = r.missing[where.sites[0]]
 		}
 		if e == nil || !e.gap.waivable {
-			e = r.add(&entry{sites: where.sites, addr: h.Addr})
+			e = r.add(&entry{sites: where.certain(), addr: h.Addr})
 		}
 		r.name(e, h.Instance)
 	}
@@ -77,7 +77,7 @@ func (r *roster) addOwner(o Owner) {
 // Only a probe can do so by address: a new heartbeat there says nothing of an
 // old process that is still draining.
 func (r *roster) accountFor(o Owner, where location) *entry {
-	own := &entry{sites: where.sites, addr: o.IP, instances: []string{o.ID}}
+	own := &entry{sites: where.certain(), addr: o.IP, instances: []string{o.ID}}
 	if len(where.sites) == 0 {
 		own.gap = gapUnplacedOwner()
 		return r.add(own)

@@ -27,10 +27,11 @@ func (s *survey) gapAt(at *site) *gap {
 	reply, failed := at.failure()
 	switch problem := s.lookups[at.addr.Host].problem; {
 	case failed && reply.Outcome == probe.Silent:
-		return &gap{
-			code: finding.PublisherUnreachable, one: "did not answer", many: "did not answer",
-			detail: reply.Problem, hint: hintWaive, waivable: true,
+		what := "did not answer"
+		if reply.Problem == "" {
+			what += " in " + s.plan.Probe.Timeout.String()
 		}
+		return &gap{code: finding.PublisherUnreachable, one: what, many: what, detail: reply.Problem, hint: hintWaive, waivable: true}
 	case failed && reply.Outcome == probe.Garbled:
 		return &gap{
 			code: finding.PublisherUnreadable, one: "gave no readable answer", many: "gave no readable answer", detail: reply.Problem,
@@ -39,7 +40,7 @@ func (s *survey) gapAt(at *site) *gap {
 	case s.prober == nil:
 		return &gap{
 			code: finding.PublisherNoHeartbeat, one: "has no live heartbeat", many: "have no live heartbeat", waivable: true,
-			hint: "Upgrade it to a build that sends heartbeats. If it is gone for good, add a waiver for its address.",
+			hint: "Upgrade it to a build that sends heartbeats. If it is gone for good, add a waiver: for its address if the inventory lists it.",
 		}
 	case problem != "":
 		return &gap{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -30,6 +31,9 @@ func (s *survey) resolve(ctx context.Context, hosts []string) {
 			names = append(names, host)
 			s.lookups[host] = lookup{}
 		}
+	}
+	if s.tooLarge = s.tooLarge || len(names) > maxSites; s.tooLarge {
+		return
 	}
 	found := make([]lookup, len(names))
 	inParallel(ctx, len(names), parallelLookups, func(i int) { found[i] = s.lookUp(ctx, names[i]) })
@@ -77,7 +81,8 @@ func (s *survey) siteAt(host string, port int) *site {
 }
 
 // locate finds the sites of addresses that Redis holds, given with their sources.
-func (s *survey) locate(ctx context.Context, claims []claim) {
+func (s *survey) locate(ctx context.Context, set map[claim]bool) {
+	claims := slices.SortedFunc(maps.Keys(set), func(a, b claim) int { return cmp.Compare(a.addr, b.addr) })
 	names := make([]hostlist.Addr, len(claims))
 	hosts := make([]string, len(claims))
 	for i, c := range claims {

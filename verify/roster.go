@@ -154,7 +154,7 @@ func (r *roster) addUnanswered(at *site) {
 		e.member, e.gap.waivable = at.listed, e.gap.waivable && answers == 0
 	}
 	if surplus := len(at.workloads) - answers; answers > 0 && surplus > 0 {
-		r.add(&entry{surplus: surplus, gap: gapSharedAddress(strings.Join(slices.Sorted(slices.Values(at.workloads)), ", "))}).occupy(at)
+		r.add(&entry{surplus: surplus, gap: gapSharedAddress(strings.Join(at.workloads, ", "))}).occupy(at)
 	}
 }
 

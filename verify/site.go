@@ -30,8 +30,10 @@ type site struct {
 	replies   []probe.Reply
 }
 
-func compareSites(a, b *site) int {
-	return cmp.Or(a.ip.Compare(b.ip), cmp.Compare(a.addr.Host, b.addr.Host), cmp.Compare(a.addr.Port, b.addr.Port))
+func compareSites(a, b *site) int { return cmp.Or(a.ip.Compare(b.ip), compareAddrs(a.addr, b.addr)) }
+
+func compareAddrs(a, b hostlist.Addr) int {
+	return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
 }
 
 // spellings are all the addresses that mean this site.
@@ -57,6 +59,14 @@ type location struct {
 	sites []*site
 	// vague is set when the port is unknown and the inventory lists several on the host.
 	vague bool
+}
+
+// certain gives the sites, unless they are only candidates.
+func (l location) certain() []*site {
+	if l.vague {
+		return nil
+	}
+	return l.sites
 }
 
 // oneHost reports whether the sites can be addresses of a single machine, as

@@ -58,16 +58,11 @@ func (v *Verifier) survey(ctx context.Context, e Evidence) *survey {
 }
 
 func (s *survey) placeMembers(ctx context.Context) {
-	distinct := map[hostlist.Addr]bool{}
 	var hosts []string
 	for _, l := range s.listings {
 		for _, m := range l.members {
-			distinct[m.Addr] = true
 			hosts = append(hosts, m.Addr.Host)
 		}
-	}
-	if s.tooLarge = len(distinct) > maxSites; s.tooLarge {
-		return
 	}
 	for _, t := range s.only {
 		hosts = append(hosts, t.addr.Host)
@@ -86,13 +81,19 @@ func (s *survey) placeMembers(ctx context.Context) {
 				if !at.listed {
 					at.listed, s.listedOn[host] = true, append(s.listedOn[host], at)
 				}
-				at.names, at.sources = with(at.names, m.Addr), with(at.sources, l.source)
+				at.names, at.sources = append(at.names, m.Addr), with(at.sources, l.source)
 				if m.Workload != "" {
-					at.workloads = with(at.workloads, m.Workload)
+					at.workloads = append(at.workloads, m.Workload)
 				}
 			}
 		}
 	}
+	for _, at := range s.sites {
+		slices.SortFunc(at.names, compareAddrs)
+		slices.Sort(at.workloads)
+		at.names, at.workloads = slices.Compact(at.names), slices.Compact(at.workloads)
+	}
+	s.tooLarge = s.tooLarge || len(s.sites) > maxSites
 }
 
 // followEvidence asks at the addresses of the owners and the silent heartbeats
@@ -101,47 +102,47 @@ func (s *survey) followEvidence(ctx context.Context) {
 	if s.tooLarge {
 		return
 	}
-	var claims, lost []claim
+	claims := map[claim]bool{}
+	lost := map[string]bool{}
 	known := s.instances()
 	for _, h := range s.Heartbeats {
-		claims = append(claims, claim{h.Addr, sourceHeartbeat})
+		claims[claim{h.Addr, sourceHeartbeat}] = true
 		if !h.Live && !known[h.Instance] {
-			lost = append(lost, claim{h.Addr, sourceHeartbeat})
+			lost[h.Addr] = true
 		}
-	}
-	for _, h := range s.Heartbeats {
 		known[h.Instance] = true
 	}
-	missing := func(o Owner) bool { return o.ID == "" || !known[o.ID] }
 	for _, o := range s.Owners {
-		if missing(o) {
-			claims, lost = append(claims, claim{o.IP, sourceRecords}), append(lost, claim{o.IP, sourceRecords})
+		if o.ID == "" || !known[o.ID] {
+			claims[claim{o.IP, sourceRecords}], lost[o.IP] = true, true
 		}
 	}
 	s.locate(ctx, claims)
-
-	unlisted := map[*site]bool{}
-	for _, c := range lost {
-		for _, at := range s.locations[c.addr].sites {
-			if !at.listed {
-				unlisted[at] = true
-			}
-		}
-	}
-	s.ask(ctx, slices.Collect(maps.Keys(unlisted)))
+	s.ask(ctx, s.sitesOf(lost, func(at *site) bool { return !at.listed }))
 
 	// An owner is about to count as gone on the word of its address. A second
 	// connection shows up a load balancer that takes turns.
 	maps.Copy(known, s.instances())
-	again := map[*site]bool{}
+	clear(lost)
 	for _, o := range s.Owners {
-		for _, at := range s.locations[o.IP].sites {
-			if o.ID != "" && missing(o) && len(at.replies) > 0 && at.replies[0].Answer.Instance != "" {
-				again[at] = true
+		if o.ID != "" && !known[o.ID] {
+			lost[o.IP] = true
+		}
+	}
+	s.ask(ctx, s.sitesOf(lost, func(at *site) bool { return len(at.replies) > 0 && at.replies[0].Answer.Instance != "" }))
+}
+
+// sitesOf picks from the sites of located addresses, each site once.
+func (s *survey) sitesOf(addrs map[string]bool, pick func(*site) bool) []*site {
+	sites := map[*site]bool{}
+	for addr := range addrs {
+		for _, at := range s.locations[addr].sites {
+			if pick(at) {
+				sites[at] = true
 			}
 		}
 	}
-	s.ask(ctx, slices.Collect(maps.Keys(again)))
+	return slices.Collect(maps.Keys(sites))
 }
 
 // instances are those that have answered a probe so far.

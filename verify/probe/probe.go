@@ -61,7 +61,8 @@ const (
 type Reply struct {
 	Outcome Outcome
 	Answer  Answer
-	// Problem gives the cause of any other outcome. It may hold foreign text.
+	// Problem gives the cause of any other outcome, and may hold foreign text.
+	// It is empty when the timeout passed in silence.
 	Problem string
 }
 
@@ -144,13 +145,13 @@ func (p *Prober) try(round context.Context, target Target) Reply {
 	case late && conn.heard.Load():
 		return Reply{Outcome: Garbled, Problem: fmt.Sprintf("it began to answer but did not finish in %s", p.timeout)}
 	case late:
-		return Reply{Problem: fmt.Sprintf("timed out after %s", p.timeout)}
+		return Reply{Outcome: Silent}
 	case conn.Conn != nil || errors.Is(err, syscall.ECONNRESET):
 		return Reply{Outcome: Garbled, Problem: err.Error()}
 	}
 	for _, absent := range []syscall.Errno{syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.ETIMEDOUT} {
 		if errors.Is(err, absent) {
-			return Reply{Problem: absent.Error()}
+			return Reply{Outcome: Silent, Problem: absent.Error()}
 		}
 	}
 	return Reply{Outcome: Unchecked, Problem: err.Error()}

@@ -1,0 +1,146 @@
+// Package nomadtest starts real Nomad agents, with the update check, Consul
+// joining and every cloud fingerprinter off.
+package nomadtest
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"example.com/routegate/internal/testbed"
+	"example.com/routegate/internal/testbed/kubetest/isolated"
+)
+
+const agentConfig = `
+name = %[1]q
+bind_addr = %[1]q
+advertise {
+  http = %[1]q
+  rpc = %[1]q
+  serf = %[1]q
+}
+ports {
+  http = %[2]d
+  rpc = %[3]d
+  serf = %[4]d
+}
+disable_update_check = true
+acl { enabled = %[5]t }
+consul {
+  auto_advertise = false
+  server_auto_join = false
+  client_auto_join = false
+}
+server {
+  min_heartbeat_ttl = "2s"
+  heartbeat_grace = "8s"
+}
+client {
+  network_interface = "lo"
+  cpu_total_compute = 10000
+  options = {
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "driver.allowlist" = "raw_exec"
+  }
+}
+plugin "raw_exec" {
+  config { enabled = true }
+}
+`
+
+// Cluster is a development agent, which is the server and the first node.
+type Cluster struct {
+	// Addr is the value for NOMAD_ADDR, and Token a management token if ACLs are on.
+	Addr, Token string
+	// Client may do anything.
+	Client *api.Client
+
+	t     testing.TB
+	agent *isolated.Process
+}
+
+// Start runs `nomad agent -dev` from PATH until the test ends. Its node's address is ip.
+func Start(t testing.TB, ip string, acls bool) *Cluster {
+	t.Helper()
+	port := testbed.FreePort()
+	config := isolated.WriteFile(t, "agent.hcl", fmt.Sprintf(agentConfig, ip, port, port+10000, testbed.FreePort(), acls))
+	c := &Cluster{Addr: fmt.Sprintf("http://%s:%d", ip, port), t: t}
+	c.agent = isolated.Start(t, "nomad", "agent", "-dev", "-config", config)
+
+	var err error
+	c.Client, err = api.NewClient(&api.Config{Address: c.Addr})
+	c.must(err)
+	t.Cleanup(c.Client.Close)
+	if acls {
+		c.agent.Await("ACLs are set up", func() bool {
+			token, _, err := c.Client.ACLTokens().Bootstrap(nil)
+			if err == nil {
+				c.Token = token.SecretID
+			}
+			return err == nil
+		})
+		c.Client.SetSecretID(c.Token)
+	}
+	c.agent.Await("the node is ready", func() bool {
+		nodes, _, _ := c.Client.Nodes().List(nil)
+		return slices.ContainsFunc(nodes, func(n *api.NodeListStub) bool { return n.Status == api.NodeStatusReady })
+	})
+	return c
+}
+
+func (c *Cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// RunJob registers a system job whose task sleeps, waits until it runs, and
+// returns its allocation's ID. The namespace is created if need be.
+func (c *Cluster) RunJob(namespace, id string) string {
+	c.t.Helper()
+	_, err := c.Client.Namespaces().Register(&api.Namespace{Name: namespace}, nil)
+	c.must(err)
+	task := api.NewTask("main", "raw_exec").SetConfig("command", "sleep").SetConfig("args", []string{"600"})
+	task.Require(&api.Resources{CPU: new(10), MemoryMB: new(32)})
+	job := api.NewSystemJob(id, id, "global", 50).AddTaskGroup(api.NewTaskGroup("main", 1).AddTask(task))
+	job.Namespace = &namespace
+	_, _, err = c.Client.Jobs().Register(job, nil)
+	c.must(err)
+	return c.AwaitStatus(namespace, id, api.AllocClientStatusRunning)
+}
+
+// StopJob stops a job, which stays registered, and waits until its allocation is complete.
+func (c *Cluster) StopJob(namespace, id string) {
+	c.t.Helper()
+	_, _, err := c.Client.Jobs().Deregister(id, false, &api.WriteOptions{Namespace: namespace})
+	c.must(err)
+	c.AwaitStatus(namespace, id, api.AllocClientStatusComplete)
+}
+
+// AwaitStatus waits for an allocation of a job with a client status, and returns its ID.
+func (c *Cluster) AwaitStatus(namespace, job, status string) (id string) {
+	c.t.Helper()
+	c.agent.Await(job+" is "+status, func() bool {
+		allocations, _, _ := c.Client.Jobs().Allocations(job, true, &api.QueryOptions{Namespace: namespace})
+		for _, a := range allocations {
+			if a.ClientStatus == status {
+				id = a.ID
+			}
+		}
+		return id != ""
+	})
+	return id
+}
+
+// NewToken makes a client token with one policy, written in HCL.
+func (c *Cluster) NewToken(name, rules string) string {
+	c.t.Helper()
+	_, err := c.Client.ACLPolicies().Upsert(&api.ACLPolicy{Name: name, Rules: rules}, nil)
+	c.must(err)
+	token, _, err := c.Client.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{name}}, nil)
+	c.must(err)
+	return token.SecretID
+}
