@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/redis/go-redis/v9"
+
 	"example.com/routegate/lua"
 )
 
@@ -33,7 +35,7 @@ var beatSource string
 // One goroutine at a time may call register, poll and deregister.
 type follower struct {
 	gate     *Gate
-	limit    limit
+	limit    *limit
 	beat     script
 	instance string
 	report   report // its epoch is the one acknowledged
@@ -97,18 +99,39 @@ func (f *follower) exchange(ctx context.Context) error {
 	if err == nil {
 		return f.adopt(snapshot(reply))
 	}
-	if c, ok := f.gate.client.(cluster); ok {
-		// A primary that hangs sends no redirect to its successor.
-		c.ReloadState(ctx)
-	}
 	err = fmt.Errorf("send a heartbeat: %w", err)
-	if refused(err) {
-		// A rollback must arrive even while Redis refuses the heartbeat.
-		if stored, readErr := within(ctx, f.limit, f.gate.snapshot); readErr == nil {
-			return errors.Join(err, f.adopt(stored))
-		}
+	if !refused(err) {
+		f.findPrimary(ctx)
+		return err
+	}
+	// A rollback must arrive even while Redis refuses the heartbeat.
+	if stored, readErr := within(ctx, f.limit, f.gate.snapshot); readErr == nil {
+		return errors.Join(err, f.adopt(stored))
 	}
 	return err
+}
+
+// findPrimary has a cluster client read its slot map before the next poll: a
+// primary that hangs sends no redirect to its successor. ForEachMaster does
+// that from a node picked at random, which may be the one that hangs.
+func (f *follower) findPrimary(ctx context.Context) {
+	c, ok := f.gate.client.(cluster)
+	if !ok {
+		return
+	}
+	if !f.limit.native {
+		c.ReloadState(ctx) // a try could not be cut short, and would hold up the next
+		return
+	}
+	for range 3 {
+		_, err := within(ctx, f.limit.withTimeout(f.limit.timeout/4), func(ctx context.Context) (struct{}, error) {
+			err := c.ForEachMaster(ctx, func(context.Context, *redis.Client) error { return nil })
+			return struct{}{}, errors.Join(err, ctx.Err())
+		})
+		if err == nil {
+			return
+		}
+	}
 }
 
 // adopt follows any readable gate, also to a lower epoch: after a failover

@@ -29,7 +29,7 @@ const (
 var pruneSource string
 
 // makeRoom runs before each registration, which is all that adds to the registry.
-func (g *Gate) makeRoom(ctx context.Context, l limit) error {
+func (g *Gate) makeRoom(ctx context.Context, l *limit) error {
 	count := func(ctx context.Context) (int64, error) { return g.client.HLen(ctx, HeartbeatsKey).Result() }
 	size, err := within(ctx, l, count)
 	if err != nil {
@@ -49,13 +49,13 @@ func (g *Gate) makeRoom(ctx context.Context, l limit) error {
 	return nil
 }
 
-func (g *Gate) prune(ctx context.Context, l limit) error {
+func (g *Gate) prune(ctx context.Context, l *limit) error {
 	stored, err := within(ctx, l, g.snapshot)
 	if err != nil {
 		return err
 	}
 	// Decoding a full registry may take longer than one call is given.
-	r, err := within(ctx, limit{10 * l.timeout, l.native}, g.registry)
+	r, err := within(ctx, l.withTimeout(10*l.timeout), g.registry)
 	if err != nil {
 		return err
 	}

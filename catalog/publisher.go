@@ -72,6 +72,8 @@ type Publisher struct {
 	metrics        metrics
 	follower       *follower // nil without FollowGate
 	ledger         ledger
+	// settle is how long a write that Redis never answered is given to land.
+	settle time.Duration
 
 	stopBackground context.CancelFunc
 	background     sync.WaitGroup
@@ -101,6 +103,7 @@ func newPublisher(ctx context.Context, client redis.Cmdable, c Config, pollEvery
 		metrics:  counters,
 		ledger:   ledger{lifecycles: map[lifecycleKey]*lifecycle{}},
 	}
+	p.settle = 2 * p.store.limit.timeout
 	if c.FollowGate {
 		p.follower = newFollower(p.store, c)
 		if err := p.follower.register(ctx); err != nil {

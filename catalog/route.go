@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,8 @@ type Sandbox struct {
 
 // Start publishes the route of a VM, unless its Stop came first. Stop must
 // follow even after an error, because the write may have landed. Start can be
-// repeated until then.
+// repeated until then. A cancelled ctx prevents the write, and does not
+// interrupt one that has begun.
 func (p *Publisher) Start(ctx context.Context, s Sandbox) error {
 	result, err := p.start(ctx, s)
 	p.metrics.publishes.count(ctx, result, err)
@@ -66,7 +68,7 @@ func (p *Publisher) start(ctx context.Context, s Sandbox) (result string, err er
 		}
 	}
 	value, err := prepare(s.ID, record, s.MaxLength)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return "", err
 	}
 
@@ -76,12 +78,12 @@ func (p *Publisher) start(ctx context.Context, s Sandbox) (result string, err er
 	} else {
 		l.bearing, result = true, resultLifecycle
 	}
-	switch err = p.store.set(ctx, s.ID, value, s.MaxLength); {
+	switch err = p.store.set(context.WithoutCancel(ctx), s.ID, value, s.MaxLength); {
 	case err == nil && now.After(l.settled):
 		// Whatever an earlier Start wrote is overwritten.
 		l.bearing, l.legacy = result == resultLifecycle, result == resultLegacy
 	case err != nil && !refused(err):
-		l.settled = time.Now().Add(2 * p.store.limit.timeout)
+		l.settled = time.Now().Add(p.settle)
 	}
 	return result, err
 }
@@ -104,9 +106,7 @@ func (p *Publisher) record(s Sandbox, now time.Time) Record {
 // if ctx is cancelled. It waits for a Start in flight; before any Start it
 // deletes nothing and suppresses the late write. After an error it can be repeated.
 func (p *Publisher) Stop(ctx context.Context, sandboxID, lifecycleID string) (Outcome, error) {
-	if ctx.Done() != nil {
-		ctx = context.WithoutCancel(ctx)
-	}
+	ctx = context.WithoutCancel(ctx)
 	outcome, err := p.stop(ctx, lifecycleKey{sandboxID, lifecycleID})
 	if outcome != Unpublished {
 		p.metrics.cleanups.count(ctx, string(outcome), err)

@@ -40,7 +40,7 @@ const (
 type Store struct {
 	client                    redis.Cmdable
 	prefix                    string
-	limit                     limit
+	limit                     *limit
 	ownerDelete, legacyDelete script
 }
 
@@ -62,7 +62,7 @@ func NewStore(client redis.Cmdable, options ...StoreOption) *Store {
 	s := &Store{
 		client:       client,
 		prefix:       DefaultPrefix,
-		limit:        limit{DefaultTimeout, honoursDeadlines(client)},
+		limit:        &limit{timeout: DefaultTimeout, native: honoursDeadlines(client)},
 		ownerDelete:  builtin(lua.OwnerDelete),
 		legacyDelete: builtin(lua.LegacyDelete),
 	}

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -15,6 +16,52 @@ type limit struct {
 	timeout time.Duration
 	// native is set when the client itself gives up at a context's deadline.
 	native bool
+	shared atomic.Pointer[expiry]
+}
+
+// expiry is a deadline shared by the calls that begin at about the same time.
+// It spares the hot path a timer for each call.
+type expiry struct {
+	at   time.Time
+	done chan struct{}
+}
+
+// bound adds the timeout to ctx, and at most a sixty-fourth of it more.
+func (l *limit) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Done() != nil {
+		return context.WithTimeout(ctx, l.timeout)
+	}
+	e := l.shared.Load()
+	if e == nil || time.Until(e.at) < l.timeout {
+		wait := max(l.timeout, l.timeout+l.timeout/64) // the sum may overflow
+		done := make(chan struct{})
+		e = &expiry{time.Now().Add(wait), done}
+		time.AfterFunc(wait, func() { close(done) })
+		l.shared.Store(e)
+	}
+	return expiring{ctx, e}, func() {}
+}
+
+// expiring has the values of a context that cannot be cancelled.
+type expiring struct {
+	context.Context
+	*expiry
+}
+
+func (c expiring) Deadline() (time.Time, bool) { return c.at, true }
+func (c expiring) Done() <-chan struct{}       { return c.done }
+
+func (c expiring) Err() error {
+	select {
+	case <-c.done:
+		return context.DeadlineExceeded
+	default:
+		return nil
+	}
+}
+
+func (l *limit) withTimeout(timeout time.Duration) *limit {
+	return &limit{timeout: timeout, native: l.native}
 }
 
 func honoursDeadlines(client redis.Cmdable) bool {
@@ -30,8 +77,8 @@ func honoursDeadlines(client redis.Cmdable) bool {
 // within returns by the timeout whatever the client's settings. A call on a
 // client that ignores deadlines is left to end at that client's ReadTimeout;
 // its context has expired, so it is not retried.
-func within[T any](ctx context.Context, l limit, call func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, l.timeout)
+func within[T any](ctx context.Context, l *limit, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := l.bound(ctx)
 	defer cancel()
 	if l.native {
 		return call(ctx)

@@ -1,0 +1,27 @@
+package catalog_test
+
+import (
+	"go/build"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestImportsStaySmall(t *testing.T) {
+	allowed := []string{
+		"example.com/routegate/lua",
+		"github.com/redis/go-redis/v9",
+		"go.opentelemetry.io/otel/attribute",
+		"go.opentelemetry.io/otel/metric",
+		"go.opentelemetry.io/otel/metric/noop",
+	}
+	for _, dir := range []string{".", "../lua"} {
+		pkg, err := build.ImportDir(dir, 0)
+		check(t, err)
+		for _, path := range pkg.Imports {
+			if root, _, _ := strings.Cut(path, "/"); strings.Contains(root, ".") && !slices.Contains(allowed, path) {
+				t.Errorf("%s imports %s", pkg.Name, path)
+			}
+		}
+	}
+}
