@@ -26,7 +26,7 @@ type Rollout struct {
 	// By and Reason go into the gate's history.
 	By, Reason string
 
-	// OnScan, if set, is told how far a scan is, from several goroutines.
+	// OnScan, if set, is told how far a scan is.
 	OnScan func(done, total int)
 	// OnWait, if set, is given each result after which a command goes on waiting.
 	OnWait func(Result)

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,7 +36,7 @@ type Options struct {
 	Prefix string
 	// Rate limits the records read each second, over all shards; 0 is no limit.
 	Rate int
-	// Progress, if set, is told from several goroutines roughly how many of Redis's keys have been examined.
+	// Progress, if set, is told, one call at a time, roughly how many of Redis's keys have been examined.
 	Progress func(done, total int)
 }
 
@@ -58,10 +58,11 @@ func Incomplete(prefix string) Census { return newScanner(Options{Prefix: prefix
 
 type scanner struct {
 	Options
-	tally    tally
-	limiter  *rate.Limiter
-	examined atomic.Int64
-	keys     int
+	tally   tally
+	limiter *rate.Limiter
+
+	progress       sync.Mutex
+	examined, keys int
 }
 
 func newScanner(opts Options) *scanner {
@@ -172,11 +173,18 @@ func (s *scanner) list(ctx context.Context, node shards.Node, pages chan<- []str
 				return ctx.Err()
 			}
 		}
-		if s.Progress != nil {
-			s.Progress(min(int(s.examined.Add(int64(pageSize))), s.keys), s.keys)
-		}
+		s.advance(pageSize)
 		if cursor = next; cursor == 0 {
 			return nil
 		}
+	}
+}
+
+func (s *scanner) advance(examined int) {
+	if s.Progress != nil {
+		s.progress.Lock()
+		defer s.progress.Unlock()
+		s.examined = min(s.examined+examined, s.keys)
+		s.Progress(s.examined, s.keys)
 	}
 }

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/internal/report"
+	"example.com/routegate/migrate"
+)
+
+const (
+	// barDelay keeps quick work from flashing a bar.
+	barDelay = 200 * time.Millisecond
+	// A pipe gets a line at once, and then at doubling intervals that start with this one.
+	firstLineGap = 10 * time.Second
+)
+
+// progress shows on stderr that a command is at work. A terminal gets one line
+// that is redrawn; a pipe gets a few plain lines, and only while waiting.
+type progress struct {
+	out   io.Writer
+	width int
+
+	mu      sync.Mutex
+	label   string
+	started time.Time
+	bar     *progressbar.ProgressBar
+	done    int
+	drawn   bool
+	// waits is set from the first round that is waited after; that line is then the only one.
+	waits    bool
+	nextLine time.Time
+	lineGap  time.Duration
+}
+
+func newProgress(env Env) *progress {
+	return &progress{out: env.Stderr, width: terminalWidth(env.Stderr, env), lineGap: firstLineGap}
+}
+
+// step returns the callback of one kind of work, or nil if nothing would be shown.
+func (p *progress) step(label, unit string) func(done, total int) {
+	if p.width == 0 {
+		return nil
+	}
+	return func(done, total int) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.waits || total == 0 {
+			return
+		}
+		if label != p.label || done < p.done || total != p.bar.GetMax() {
+			p.erase()
+			p.label, p.started = label, time.Now()
+			p.bar = progressbar.NewOptions(total,
+				progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(label), progressbar.OptionSetWidth(20),
+				progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit), progressbar.OptionSetPredictTime(true),
+				progressbar.OptionThrottle(100*time.Millisecond))
+			p.bar.StartWithoutRender()
+		}
+		if p.done = done; time.Since(p.started) < barDelay {
+			return
+		}
+		p.drawn = true
+		_ = p.bar.Set(done)
+	}
+}
+
+func (p *progress) waiting(r migrate.Result) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waits = true
+	line := "Waiting: " + report.Progress(r)
+	switch {
+	case p.width > 0:
+		p.erase()
+		p.drawn = true
+		fmt.Fprint(p.out, prose.Clip(line, max(p.width-1, 20)))
+	case time.Now().After(p.nextLine):
+		fmt.Fprintln(p.out, line)
+		p.nextLine, p.lineGap = time.Now().Add(p.lineGap), 2*p.lineGap
+	}
+}
+
+// clear makes way for the result.
+func (p *progress) clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+	p.label = ""
+}
+
+func (p *progress) erase() {
+	if p.drawn {
+		fmt.Fprint(p.out, "\r\x1b[K")
+	}
+	p.drawn = false
+}

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/internal/route"
+	"example.com/routegate/migrate"
+)
+
+// gauges collects metric families in the order of their first sample.
+type gauges struct {
+	common   []string
+	families []*dto.MetricFamily
+}
+
+// set adds a sample. labels alternates names and values.
+func (g *gauges) set(name, help string, value float64, labels ...string) {
+	name = "routegate_" + name
+	at := slices.IndexFunc(g.families, func(f *dto.MetricFamily) bool { return f.GetName() == name })
+	if at < 0 {
+		at = len(g.families)
+		g.families = append(g.families, &dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum()})
+	}
+	metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
+	for pair := range slices.Chunk(slices.Concat(g.common, labels), 2) {
+		metric.Label = append(metric.Label, &dto.LabelPair{Name: &pair[0], Value: new(prose.Safe(pair[1]))})
+	}
+	g.families[at].Metric = append(g.families[at].Metric, metric)
+}
+
+func one(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// renderPrometheus leaves out what was not measured, so that no alert reads it as zero.
+func renderPrometheus(r migrate.Result) []byte {
+	g := gauges{common: []string{"command", r.Command, "plan", r.Plan}}
+	for _, verdict := range []finding.Verdict{finding.Passed, finding.Failed, finding.Undecided} {
+		g.set("verdict", "1 for the verdict of the last run.", one(r.Verdict == verdict), "verdict", string(verdict))
+	}
+	g.set("last_run_timestamp_seconds", "When the last run ended.", float64(time.Now().Unix()))
+	for same := range runs(r.Findings) {
+		g.set("findings", "Findings of the last run.", float64(len(same)), "level", string(same[0].Level), "code", string(same[0].Code))
+	}
+	if c := r.Records; c != nil {
+		g.set("scan_complete", "1 if every record was counted.", one(c.Complete))
+	}
+	if c := r.Records; c != nil && c.Complete {
+		const help = "Route records by class."
+		g.set("records", help, float64(c.Lifecycle), "class", string(route.Lifecycle))
+		g.set("records", help, float64(c.Legacy), "class", string(route.Legacy))
+		g.set("records", help, float64(c.Unverifiable), "class", string(route.Unverifiable))
+		goneIn := math.Inf(1)
+		if c.LegacyGoneIn != nil {
+			goneIn = float64(*c.LegacyGoneIn)
+		}
+		g.set("legacy_gone_in_seconds", "Time until the last legacy record expires.", goneIn)
+	}
+	for _, script := range r.Scripts {
+		if len(script.Nodes) > 0 {
+			g.set("script_missing_nodes", "Nodes that have not confirmed a script.",
+				float64(len(script.Nodes)-loadedOn(script)), "contract", string(script.Contract))
+		}
+	}
+	if r.Publishers != nil {
+		for _, state := range publisherStates {
+			g.set("publishers", "Publishers by state.", float64(inState(r, state)), "state", string(state))
+		}
+	}
+	if r.Gate != nil {
+		g.set("gate_enabled", "1 if the gate is open.", one(r.Gate.Enabled))
+		g.set("gate_epoch", "The gate's epoch, or 0 if there is no gate.", float64(r.Gate.Epoch))
+	}
+
+	var out bytes.Buffer
+	for _, family := range g.families {
+		_, _ = expfmt.MetricFamilyToText(&out, family) // fails only for a family with no name or sample
+	}
+	return out.Bytes()
+}

@@ -1,0 +1,125 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/migrate"
+)
+
+const (
+	sectionIndent = 12
+	findingIndent = 9
+	// narrowest is the least room that a wrapped column is given.
+	narrowest = 20
+)
+
+// page writes text in a style.
+type page struct {
+	bytes.Buffer
+	Style
+}
+
+var colours = map[string]string{"PASS": "32", "CLEARED": "32", "FAIL": "31", "UNKNOWN": "35", "WARN": "33"}
+
+// entry writes text beside a label, wrapped under itself.
+func (p *page) entry(label string, indent int, text string) {
+	pad := strings.Repeat(" ", max(indent-utf8.RuneCountInString(label), 0))
+	if code, ok := colours[label]; ok && p.Colour {
+		label = "\x1b[1;" + code + "m" + label + "\x1b[0m"
+	}
+	p.WriteString(label + pad)
+	room, used := max(p.Width-indent, narrowest), 0
+	for i, word := range strings.Split(text, " ") {
+		size := utf8.RuneCountInString(word)
+		if p.Width > 0 && used > 0 && used+1+size > room {
+			p.WriteString("\n" + strings.Repeat(" ", indent))
+			used = 0
+		} else if i > 0 {
+			p.WriteString(" ")
+			used++
+		}
+		p.WriteString(word)
+		used += size
+	}
+	p.Truncate(len(bytes.TrimRight(p.Bytes(), " ")))
+	p.WriteString("\n")
+}
+
+// table aligns the columns, and wraps the last.
+func (p *page) table(t table) {
+	rows := append([][]string{t.head}, t.rows...)
+	last := len(t.head) - 1
+	widths := make([]int, last)
+	for _, row := range rows {
+		for i, cell := range row[:last] {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	p.WriteString("\n")
+	for _, row := range rows {
+		var label string
+		for i, cell := range row[:last] {
+			label += fmt.Sprintf("%-*s  ", widths[i], cell)
+		}
+		p.entry(label, utf8.RuneCountInString(label), row[last])
+	}
+	if t.more != "" {
+		p.entry("", 0, t.more)
+	}
+}
+
+func (p *page) findings(groups []folded) {
+	for _, g := range groups {
+		p.entry(strings.ToUpper(string(g.level)), findingIndent, g.message)
+		if g.hint != "" {
+			p.entry("", findingIndent, g.hint)
+		}
+	}
+}
+
+func (p *page) verdict(r migrate.Result, text string) {
+	word := strings.ToUpper(string(r.Verdict))
+	p.entry(word, len(word)+2, text)
+}
+
+func renderText(r migrate.Result, style Style) []byte {
+	p := page{Style: style}
+	p.verdict(r, title(r))
+	for i, s := range summarise(r) {
+		if i == 0 {
+			p.WriteString("\n")
+		}
+		for _, line := range s.lines {
+			p.entry(s.label, sectionIndent, line)
+			s.label = ""
+		}
+	}
+	for _, t := range details(r) {
+		p.table(t)
+	}
+	if len(r.Findings) > 0 {
+		p.WriteString("\n")
+		p.findings(group(r.Findings))
+	}
+	p.WriteString("\n")
+	p.entry("", 0, nextStep(r))
+	return p.Bytes()
+}
+
+func renderChanges(r migrate.Result, style Style) []byte {
+	p := page{Style: style}
+	p.WriteString("\n")
+	p.verdict(r, "at "+stamp(r.Changes.At))
+	for _, event := range r.Changes.Events {
+		p.entry("CHANGED", findingIndent, prose.Clip(event, longestLine))
+	}
+	p.findings(group(r.Changes.Appeared))
+	for _, g := range group(r.Changes.Cleared) {
+		p.entry("CLEARED", findingIndent, g.message)
+	}
+	return p.Bytes()
+}

@@ -1,0 +1,31 @@
+// Routegate rolls out lifecycle-bearing route records across a mixed-version fleet.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"example.com/routegate/internal/cli"
+)
+
+func main() {
+	// A scan's heap is mostly its key set, which holds no pointers: collecting
+	// early costs little, and keeps the process near the size of that set.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if <-signals == syscall.SIGTERM {
+			cancel(cli.ErrTerminated)
+		}
+		cancel(nil)
+		signal.Stop(signals) // a second signal kills
+	}()
+	os.Exit(cli.Run(ctx, os.Args[1:], cli.Env{Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}))
+}
