@@ -18,6 +18,8 @@ func (j *judgement) describe(e *entry, r report) Publisher {
 	}
 	if instances := slices.DeleteFunc(j.mask.names(e.instances), func(id string) bool { return id == "" }); len(instances) == 1 {
 		p.Instance = instances[0]
+	} else {
+		p.Instances = instances
 	}
 	addr := e.addr
 	var spellings []string

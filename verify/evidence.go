@@ -9,7 +9,7 @@ func (r *roster) addLiveHeartbeat(h catalog.Heartbeat) {
 	full := r.locations[h.Addr]
 	where, inWave := r.wave.part(full)
 	e := r.byInstance[h.Instance]
-	if e == nil && !inWave {
+	if e == nil && !inWave && !r.ownsInWave[h.Instance] {
 		return
 	}
 	// A heartbeat answers for an address only if it cannot mean several publishers.
@@ -40,7 +40,7 @@ func (r *roster) addLiveHeartbeat(h catalog.Heartbeat) {
 func (r *roster) addSilentHeartbeat(h catalog.Heartbeat) {
 	where, inWave := r.wave.part(r.locations[h.Addr])
 	e := r.byInstance[h.Instance]
-	if e == nil && !inWave {
+	if e == nil && !inWave && !r.ownsInWave[h.Instance] {
 		return
 	}
 	if e == nil {

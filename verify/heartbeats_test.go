@@ -110,6 +110,16 @@ func TestAProbeAndAHeartbeatOfOnePublisherAreBothJudged(t *testing.T) {
 	})
 }
 
+func TestALiveHeartbeatAnswersForASilentPortButNotAGarbledOne(t *testing.T) {
+	eachProbe(t, func(_ *testing.T, f *fleet) {
+		f.list(f.ip(1))
+		f.heartbeat(current("a"), f.addr(1), true)
+		f.expect(pass, "1 current")
+		f.serve(1, http.NotFound)
+		f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreadable)
+	})
+}
+
 func TestAnOldProcessDrainingBesideTheOneThatAnswers(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.start(1, current("new"))

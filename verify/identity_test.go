@@ -42,6 +42,20 @@ func TestANameAnIPAndARecordCountOnce(t *testing.T) {
 	})
 }
 
+func TestBothHalvesOfLocalhostAreAsked(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	f.list("localhost")
+	f.startAt(fmt.Sprint("127.0.0.1:", f.port), current("a"))
+	twin, err := simfleet.Start(fmt.Sprint("[::1]:", f.port), current("a"))
+	f.expect(pass, "1 current")
+	// Without IPv6, as in many containers, that pass is all there is to see.
+	if err == nil {
+		defer twin.Stop()
+		twin.Update(func(i *simfleet.Info) { *i = outdated("b") })
+		f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
+	}
+}
+
 func TestEveryIPOfANameIsAsked(t *testing.T) {
 	eachProbe(t, func(_ *testing.T, f *fleet) {
 		f.dns["pool"] = []string{f.ip(1), f.ip(2), f.ip(3)}

@@ -49,12 +49,22 @@ type roster struct {
 	// answering has the live entries at each site, and missing the entry for what did not answer there.
 	answering map[*site][]*entry
 	missing   map[*site]*entry
+	// ownsInWave has the instances whose records point into the wave.
+	ownsInWave map[string]bool
 }
 
 // newRoster goes from the strongest evidence to the weakest, so that each step
 // adds only what the earlier ones leave unaccounted for.
 func newRoster(s *survey) *roster {
-	r := &roster{survey: s, byInstance: map[string]*entry{}, answering: map[*site][]*entry{}, missing: map[*site]*entry{}}
+	r := &roster{
+		survey: s, byInstance: map[string]*entry{}, ownsInWave: map[string]bool{},
+		answering: map[*site][]*entry{}, missing: map[*site]*entry{},
+	}
+	for _, o := range s.Owners {
+		if _, inWave := s.wave.part(s.locations[o.IP]); inWave {
+			r.ownsInWave[o.ID] = true
+		}
+	}
 	sites := slices.DeleteFunc(slices.SortedFunc(maps.Values(s.sites), compareSites), func(at *site) bool { return !s.wave.has(at) })
 	for _, at := range sites {
 		r.addAnswers(at)

@@ -114,7 +114,11 @@ func (s *survey) followEvidence(ctx context.Context) {
 	}
 	for _, o := range s.Owners {
 		if o.ID == "" || !known[o.ID] {
-			claims[claim{o.IP, sourceRecords}], lost[o.IP] = true, true
+			lost[o.IP] = true
+		}
+		// A record's address can put a known instance into a wave.
+		if lost[o.IP] || !s.wave.whole() {
+			claims[claim{o.IP, sourceRecords}] = true
 		}
 	}
 	s.locate(ctx, claims)

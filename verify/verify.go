@@ -75,6 +75,8 @@ type Publisher struct {
 	// Sources are the inventory entries that name it, "heartbeat" and "records".
 	Sources []string `json:"sources"`
 	Records int      `json:"records"`
+	// Instances stands in for Instance where several are unaccounted for at one address.
+	Instances []string `json:"instances,omitempty"`
 	// Aliases are its other names and addresses.
 	Aliases []string `json:"aliases,omitempty"`
 	// Workloads are the pods or allocations at its address.

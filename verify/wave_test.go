@@ -48,6 +48,15 @@ func TestANameThatDoesNotResolveMayBeInTheWave(t *testing.T) {
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 }
 
+func TestARecordPutsItsOwnersHeartbeatIntoTheWave(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeHeartbeat)
+	f.heartbeat(current("new"), f.addr(1), true)
+	f.heartbeat(outdated("old"), "", true)
+	f.owner("old", f.ip(1), 1)
+	f.opts.Only = []string{f.ip(1)}
+	f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
+}
+
 func TestAWaveOfOnePortOnASharedHost(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.Port = 0

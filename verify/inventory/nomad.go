@@ -95,7 +95,7 @@ func (n nomad) allocations(ctx context.Context, namespace string) ([]*api.Alloca
 	}
 	query := api.QueryOptions{
 		Namespace: namespace,
-		Filter:    "JobID matches " + strconv.Quote("^"+regexp.QuoteMeta(n.jobPrefix)),
+		Filter:    "JobID matches `^" + regexp.QuoteMeta(n.jobPrefix) + "`",
 		Params:    map[string]string{"task_states": "false"},
 	}
 	var found []*api.AllocationListStub

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/hashicorp/nomad/api"
+
 	"example.com/routegate/internal/testbed/kubetest"
 	"example.com/routegate/internal/testbed/nomadtest"
 	"example.com/routegate/plans"
@@ -62,10 +64,10 @@ func nomadSource(prefix string, namespaces ...string) plans.Source {
 func TestRealNomad(t *testing.T) {
 	cluster := nomadtest.Start(t, "127.0.0.2", false)
 	env := map[string]string{"NOMAD_ADDR": cluster.Addr}
-	old := cluster.RunJob("default", "orchestrator-0dd") + "@127.0.0.2"
-	next := cluster.RunJob("default", "orchestrator-9f3") + "@127.0.0.2"
-	far := cluster.RunJob("other", "orchestrator-9f3") + "@127.0.0.2"
-	cluster.RunJob("default", "my-orchestrator")
+	old := cluster.RunJob("default", "orchestrator-0dd", "127.0.0.2") + "@127.0.0.2"
+	next := cluster.RunJob("default", "orchestrator-9f3", "127.0.0.2") + "@127.0.0.2"
+	far := cluster.RunJob("other", "orchestrator-9f3", "127.0.0.2") + "@127.0.0.2"
+	cluster.RunJob("default", "my-orchestrator", "127.0.0.2")
 
 	expectList(t, nomadSource("orchestrator"), env, old+" "+next)
 	expectList(t, nomadSource("orchestrator", "*"), env, old+" "+next+" "+far)
@@ -75,12 +77,22 @@ func TestRealNomad(t *testing.T) {
 
 	cluster.StopJob("default", "orchestrator-0dd")
 	expectList(t, nomadSource("orchestrator"), env, next)
+
+	node, powerOff := cluster.AddNode("127.0.0.3")
+	stranded := cluster.RunJob("default", "orchestrator-57a", "127.0.0.3") + "@127.0.0.3"
+	powerOff()
+	if _, err := cluster.Client.Nodes().UpdateDrain(node, &api.DrainSpec{Deadline: -1}, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	expectList(t, nomadSource("orchestrator"), env, next+" "+stranded)
+	cluster.AwaitStatus("default", "orchestrator-57a", api.AllocClientStatusLost)
+	expectList(t, nomadSource("orchestrator"), env, next+" "+stranded)
 }
 
 func TestRealNomadACLs(t *testing.T) {
 	cluster := nomadtest.Start(t, "127.0.0.2", true)
-	near := cluster.RunJob("default", "orchestrator-9f3") + "@127.0.0.2"
-	far := cluster.RunJob("other", "orchestrator-0dd") + "@127.0.0.2"
+	near := cluster.RunJob("default", "orchestrator-9f3", "127.0.0.2") + "@127.0.0.2"
+	far := cluster.RunJob("other", "orchestrator-0dd", "127.0.0.2") + "@127.0.0.2"
 	as := func(token string) map[string]string {
 		return map[string]string{"NOMAD_ADDR": cluster.Addr, "NOMAD_TOKEN": token}
 	}

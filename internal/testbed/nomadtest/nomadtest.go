@@ -4,7 +4,6 @@ package nomadtest
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -59,15 +58,16 @@ type Cluster struct {
 
 	t     testing.TB
 	agent *isolated.Process
+	acls  bool
+	rpc   string
 }
 
 // Start runs `nomad agent -dev` from PATH until the test ends. Its node's address is ip.
 func Start(t testing.TB, ip string, acls bool) *Cluster {
 	t.Helper()
 	port := testbed.FreePort()
-	config := isolated.WriteFile(t, "agent.hcl", fmt.Sprintf(agentConfig, ip, port, port+10000, testbed.FreePort(), acls))
-	c := &Cluster{Addr: fmt.Sprintf("http://%s:%d", ip, port), t: t}
-	c.agent = isolated.Start(t, "nomad", "agent", "-dev", "-config", config)
+	c := &Cluster{Addr: fmt.Sprintf("http://%s:%d", ip, port), t: t, acls: acls, rpc: fmt.Sprint(ip, ":", port+10000)}
+	c.agent = c.startAgent(ip, port, "-dev")
 
 	var err error
 	c.Client, err = api.NewClient(&api.Config{Address: c.Addr})
@@ -83,11 +83,39 @@ func Start(t testing.TB, ip string, acls bool) *Cluster {
 		})
 		c.Client.SetSecretID(c.Token)
 	}
-	c.agent.Await("the node is ready", func() bool {
-		nodes, _, _ := c.Client.Nodes().List(nil)
-		return slices.ContainsFunc(nodes, func(n *api.NodeListStub) bool { return n.Status == api.NodeStatusReady })
-	})
+	c.awaitNode(c.agent, ip)
 	return c
+}
+
+// AddNode starts another client agent. It returns the node's ID, and a function that cuts its power.
+func (c *Cluster) AddNode(ip string) (id string, kill func()) {
+	c.t.Helper()
+	agent := c.startAgent(ip, testbed.FreePort(), "-client", "-servers", c.rpc, "-data-dir", c.t.TempDir())
+	return c.awaitNode(agent, ip), agent.Kill
+}
+
+// startAgent runs Nomad as an ordinary user, since as root it changes cgroups and
+// file owners, and in a PID namespace, so that its tasks end with it.
+func (c *Cluster) startAgent(ip string, port int, flags ...string) *isolated.Process {
+	c.t.Helper()
+	config := isolated.WriteFile(c.t, "agent.hcl", fmt.Sprintf(agentConfig, ip, port, port+10000, testbed.FreePort(), c.acls))
+	return isolated.Start(c.t, "unshare", append([]string{
+		"--map-user=1000", "--map-group=1000", "--pid", "--mount-proc", "--kill-child", "nomad", "agent", "-config", config,
+	}, flags...)...)
+}
+
+func (c *Cluster) awaitNode(agent *isolated.Process, ip string) (id string) {
+	c.t.Helper()
+	agent.Await("the node is ready", func() bool {
+		nodes, _, _ := c.Client.Nodes().List(nil)
+		for _, node := range nodes {
+			if node.Address == ip && node.Status == api.NodeStatusReady {
+				id = node.ID
+			}
+		}
+		return id != ""
+	})
+	return id
 }
 
 func (c *Cluster) must(err error) {
@@ -97,16 +125,16 @@ func (c *Cluster) must(err error) {
 	}
 }
 
-// RunJob registers a system job whose task sleeps, waits until it runs, and
-// returns its allocation's ID. The namespace is created if need be.
-func (c *Cluster) RunJob(namespace, id string) string {
+// RunJob registers a system job that sleeps on the node at ip, waits until it
+// runs, and returns its allocation's ID. The namespace is created if need be.
+func (c *Cluster) RunJob(namespace, id, ip string) string {
 	c.t.Helper()
 	_, err := c.Client.Namespaces().Register(&api.Namespace{Name: namespace}, nil)
 	c.must(err)
 	task := api.NewTask("main", "raw_exec").SetConfig("command", "sleep").SetConfig("args", []string{"600"})
 	task.Require(&api.Resources{CPU: new(10), MemoryMB: new(32)})
 	job := api.NewSystemJob(id, id, "global", 50).AddTaskGroup(api.NewTaskGroup("main", 1).AddTask(task))
-	job.Namespace = &namespace
+	job.Constrain(api.NewConstraint("${node.unique.name}", "=", ip)).Namespace = &namespace
 	_, _, err = c.Client.Jobs().Register(job, nil)
 	c.must(err)
 	return c.AwaitStatus(namespace, id, api.AllocClientStatusRunning)

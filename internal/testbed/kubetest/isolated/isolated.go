@@ -7,22 +7,20 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
-	"time"
 
 	"example.com/routegate/internal/testbed"
 )
 
 // Process is a running server. The end of the test stops it.
 type Process struct {
-	t    testing.TB
-	log  string
-	pid  int
-	done chan struct{}
+	t       testing.TB
+	log     string
+	process *os.Process
+	done    chan struct{}
 }
 
-// Start runs a program from PATH with an empty environment but for PATH. It
+// Start runs a program from PATH with none of the caller's other variables. It
 // fails the test unless the network namespace has only loopback.
 func Start(t testing.TB, program string, args ...string) *Process {
 	t.Helper()
@@ -42,26 +40,17 @@ func Start(t testing.TB, program string, args ...string) *Process {
 	}
 	defer log.Close()
 	cmd := exec.Command(program, args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + filepath.Dir(p.log)}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, testbed.DieWithParent()
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v: `make test-all` fetches it", err)
 	}
-	p.pid = cmd.Process.Pid
+	p.process = cmd.Process
 	go func() {
 		_ = cmd.Wait()
 		close(p.done)
 	}()
-	t.Cleanup(func() {
-		// A server that is asked first ends its own children.
-		_ = cmd.Process.Signal(syscall.SIGINT)
-		select {
-		case <-p.done:
-		case <-time.After(10 * time.Second):
-			_ = cmd.Process.Kill()
-			<-p.done
-		}
-	})
+	t.Cleanup(p.Kill)
 	return p
 }
 
@@ -79,10 +68,10 @@ func (p *Process) Await(what string, ready func() bool) {
 	})
 }
 
-// Freeze stops the server in its tracks until the test ends.
-func (p *Process) Freeze() {
-	_ = syscall.Kill(p.pid, syscall.SIGSTOP)
-	p.t.Cleanup(func() { _ = syscall.Kill(p.pid, syscall.SIGCONT) })
+// Kill ends the server without notice.
+func (p *Process) Kill() {
+	_ = p.process.Kill()
+	<-p.done
 }
 
 // WriteFile writes a private file in a folder of the test's, and returns its path.
