@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/internal/route"
 )
 
@@ -84,7 +85,7 @@ type Sample struct {
 
 var bucketEdges = [...]time.Duration{10 * time.Minute, time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour}
 
-var errTooManyOwners = fmt.Errorf("the records name more than %d distinct owners", MaxOwners)
+var errTooManyOwners = fmt.Errorf("the records name more than %s distinct owners", prose.Number(MaxOwners))
 
 // tally gathers a census from concurrent fetchers.
 type tally struct {

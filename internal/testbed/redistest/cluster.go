@@ -181,6 +181,27 @@ func (c *Cluster) BeginMove(slot int, from, to *Server) {
 	}
 }
 
+// MovesAtomically reports whether the server has atomic slot moves: Redis from 8.4 and Valkey from 9.
+func (s *Server) MovesAtomically() bool {
+	help := s.Do("CLUSTER", "HELP")
+	return strings.Contains(help, "MIGRATESLOTS") || strings.Contains(help, "MIGRATION IMPORT")
+}
+
+// MoveAtomically moves a range of slots, which shows no markers meanwhile.
+func (c *Cluster) MoveAtomically(first, last int, from, to *Server) {
+	c.t.Helper()
+	if to.Info("valkey_version") != "" {
+		from.Do("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", strconv.Itoa(first), strconv.Itoa(last), "NODE", to.ID())
+	} else {
+		to.Do("CLUSTER", "MIGRATION", "IMPORT", strconv.Itoa(first), strconv.Itoa(last))
+	}
+	testbed.Eventually(c.t, "the atomic move", func() bool {
+		ranges, _ := to.Client.ClusterSlots(context.Background()).Result()
+		return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool { return r.Start <= first && last <= r.End && r.Nodes[0].Addr == to.Addr })
+	})
+	c.Settle()
+}
+
 // FinishMove hands over a slot after BeginMove.
 func (c *Cluster) FinishMove(slot int, from, to *Server) {
 	c.t.Helper()

@@ -119,8 +119,8 @@ func (s *Server) configure(port int) {
 // Program is the server under test.
 func Program() string { return cmp.Or(os.Getenv("ROUTEGATE_TEST_SERVER"), "redis-server") }
 
-func (s *Server) launch() error {
-	cmd := exec.Command(Program(), filepath.Join(s.dir, "redis.conf"))
+func (s *Server) launch(args ...string) error {
+	cmd := exec.Command(Program(), append([]string{filepath.Join(s.dir, "redis.conf")}, args...)...)
 	if s.opts.sentinel {
 		cmd.Args = append(cmd.Args, "--sentinel")
 	}
@@ -168,13 +168,13 @@ func (s *Server) Kill() {
 	}
 }
 
-// Restart kills the process if it runs, and starts it again on the same port.
+// Restart kills the process if it runs, and starts it again on the same port with further arguments.
 // Only what was saved with SAVE survives. The server may still be loading it.
-func (s *Server) Restart() {
+func (s *Server) Restart(args ...string) {
 	s.t.Helper()
 	s.Kill()
 	_ = os.Remove(filepath.Join(s.dir, "server.log"))
-	if err := s.launch(); err != nil {
+	if err := s.launch(args...); err != nil {
 		s.t.Fatal(err)
 	}
 }

@@ -1,0 +1,76 @@
+package e2e_test
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/routegate/internal/simfleet"
+	"example.com/routegate/internal/testbed"
+	"example.com/routegate/internal/testbed/redistest"
+)
+
+func TestWaitEndsWithAPassOrTheLastVerdict(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion, oldVersion)
+	w.run("verify", "--only", w.fleet[0].Addr()).exits(0)
+	w.run("verify", "--wait", "200ms").exits(1, "fail publisher-outdated")
+	waiting := w.start("apply", "--wait", "1m")
+	waiting.await("Waiting: 1 of 2 current")
+	w.upgrade(w.fleet[1], 4)
+	waiting.wait().exits(0).gate(true, 1)
+}
+
+func TestThePassingRoundRestsOnAFreshScan(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept().publishers(oldVersion)
+	// A slow scan stands for a large keyspace. Each round reads the history once.
+	var scans, rounds atomic.Int32
+	w.hook(func(request []byte) redistest.Action {
+		if strings.Contains(string(request), word("scan")) && scans.Add(1) == 1 {
+			time.Sleep(3 * time.Second)
+		}
+		if strings.Contains(string(request), word("lrange")) {
+			rounds.Add(1)
+		}
+		return redistest.Forward
+	})
+	waiting := w.start("apply", "--wait", "1m")
+	testbed.Eventually(t, "three rounds", func() bool { return rounds.Load() >= 3 })
+	if scans.Load() != 1 {
+		t.Errorf("%d scans in three rounds", scans.Load())
+	}
+
+	// Only a new scan can find this one.
+	straggler := w.unlisted("127.0.0.2:0", oldVersion)
+	records := w.own(straggler, 0, 1)
+	w.upgrade(w.fleet[0], 4)
+	testbed.Eventually(t, "a second scan", func() bool { return scans.Load() > 1 })
+	seen := rounds.Load()
+	testbed.Eventually(t, "a further round", func() bool { return rounds.Load() > seen })
+	if w.run("status").Gate.Enabled {
+		t.Fatal("the gate opened on an old scan")
+	}
+	w.own(w.fleet[0], 1, 0)
+	w.server.Do("DEL", records.Key(0))
+	waiting.wait().exits(0).gate(true, 1)
+}
+
+func TestStableFor(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.publisherKeys = []string{"stable_for: 1h"}
+	flapping := w.start("apply")
+	flapping.await("Waiting: 1 of 1 current")
+	w.fleet[0].Update(func(info *simfleet.Info) { info.Version = oldVersion })
+	flapping.wait().exits(1, "fail publisher-outdated").gate(false, 0)
+
+	w.upgrade(w.fleet[0], 0)
+	w.publisherKeys = []string{"stable_for: 1500ms"}
+	began := time.Now()
+	w.run("apply").exits(0).gate(true, 1)
+	if time.Since(began) < 1500*time.Millisecond {
+		t.Error("the gate opened before stable_for had passed")
+	}
+}

@@ -1,0 +1,128 @@
+// Package routetest writes known sets of route records, and shows that nothing has touched them.
+package routetest
+
+import (
+	"context"
+	"crypto/sha1"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/catalog"
+	"example.com/routegate/internal/testbed/redistest"
+)
+
+// Set describes records as a stock publisher writes them.
+type Set struct {
+	// Name keeps the keys of different sets apart.
+	Name              string
+	Lifecycle, Legacy int
+	// Owner and IP go into every record. With Owners set, there are that many owners and Owner is ignored.
+	Owner, IP string
+	Owners    int
+	// TTL defaults to 24 hours; a negative one means no expiry.
+	TTL time.Duration
+	// Padding adds a network placement of that many bytes.
+	Padding int
+}
+
+func digest(name string, i int) string {
+	return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, name, "/", i)))
+}
+
+func uuid(name string, i int) string {
+	h := digest(name, i)
+	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:32]
+}
+
+// Key is the key of the set's ith record. The legacy records come first.
+func (s Set) Key(i int) string { return catalog.DefaultPrefix + "i" + digest(s.Name, i)[:20] }
+
+func (s Set) value(i int) string {
+	owner, lifecycle, placement := s.Owner, "", ""
+	if s.Owners > 0 {
+		owner = uuid("owner", i%s.Owners)
+	}
+	if i >= s.Legacy {
+		lifecycle = `"lifecycle_id":"` + uuid("lifecycle", i) + `",`
+	}
+	if s.Padding > 0 {
+		placement = `,"network_placement":{"rules":"` + strings.Repeat("x", s.Padding) + `"}`
+	}
+	return `{"orchestrator_id":"` + owner + `","orchestrator_ip":"` + s.IP + `","execution_id":"` + uuid("execution", i) + `",` +
+		lifecycle + `"sandbox_started_at":"2026-11-30T09:41:07.123456789Z","sandbox_max_length_in_hours":24` + placement + "}"
+}
+
+// Write stores the set.
+func (s Set) Write(t testing.TB, client redis.Cmdable) {
+	t.Helper()
+	ttl := max(s.TTL, 0)
+	if s.TTL == 0 {
+		ttl = 24 * time.Hour
+	}
+	Batch(t, client, s.Legacy+s.Lifecycle, func(pipe redis.Pipeliner, i int) { pipe.Set(context.Background(), s.Key(i), s.value(i), ttl) })
+}
+
+// Batch queues count commands, and runs them in pipelines.
+func Batch(t testing.TB, client redis.Cmdable, count int, queue func(pipe redis.Pipeliner, i int)) {
+	t.Helper()
+	pipe := client.Pipeline()
+	for i := range count {
+		if queue(pipe, i); pipe.Len() >= 5000 || i == count-1 {
+			if _, err := pipe.Exec(context.Background()); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+// Snapshot is every route record's bytes and absolute expiry.
+type Snapshot map[string]record
+
+type record struct {
+	value string
+	// The expiry lies between these, in Unix milliseconds; both are 0 for none.
+	earliest, latest int64
+}
+
+// Take reads the records of the given primaries.
+func Take(t testing.TB, primaries ...*redistest.Server) Snapshot {
+	t.Helper()
+	ctx, snapshot := context.Background(), Snapshot{}
+	for _, node := range primaries {
+		keys, err := node.Client.Keys(ctx, catalog.DefaultPrefix+"*").Result()
+		if err != nil {
+			t.Fatal(err)
+		}
+		dumps, ttls := make([]*redis.StringCmd, len(keys)), make([]*redis.DurationCmd, len(keys))
+		start := time.Now()
+		Batch(t, node.Client, len(keys), func(pipe redis.Pipeliner, i int) {
+			dumps[i], ttls[i] = pipe.Dump(ctx, keys[i]), pipe.PTTL(ctx, keys[i])
+		})
+		end := time.Now()
+		for i, key := range keys {
+			r := record{value: dumps[i].Val()}
+			if ttl := ttls[i].Val(); ttl > 0 {
+				r.earliest, r.latest = start.Add(ttl).UnixMilli()-1, end.Add(ttl).UnixMilli()+1
+			}
+			snapshot[key] = r
+		}
+	}
+	return snapshot
+}
+
+// Changed counts the records that differ in a later snapshot. slack allows for
+// MIGRATE, which restarts a key's TTL on arrival.
+func (s Snapshot) Changed(later Snapshot, slack time.Duration) int {
+	changed := max(len(later)-len(s), 0)
+	for key, was := range s {
+		now, ok := later[key]
+		if !ok || now.value != was.value || now.latest < was.earliest || now.earliest > was.latest+slack.Milliseconds() {
+			changed++
+		}
+	}
+	return changed
+}
