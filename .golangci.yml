@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [chaos, orchestrators, bench]
+  build-tags: [bench, chaos, orchestrators, tools]
   allow-serial-runners: true
 linters:
   default: standard

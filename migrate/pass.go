@@ -29,8 +29,9 @@ type pass struct {
 	scanFindings []finding.Finding
 	staleAt      time.Time
 	// provenOn is the fingerprint of the topology on which the scripts were proven as proofs shows.
-	provenOn string
-	proofs   []pin.Script
+	provenOn   string
+	proofs     []pin.Script
+	stragglers []verify.Straggler
 }
 
 func fullPass(command string) *pass {
@@ -73,7 +74,8 @@ func (ro *Rollout) round(ctx context.Context, p *pass) round {
 	probe := func() {
 		if p.publishers {
 			r.heartbeats, registry = ro.heartbeats(ctx)
-			roster = ro.Verifier.Round(ctx, verify.Evidence{Owners: owners(p.census), Heartbeats: r.heartbeats})
+			roster = ro.Verifier.Round(ctx, verify.Evidence{Owners: owners(p.census), Heartbeats: r.heartbeats, Stragglers: p.stragglers})
+			p.stragglers = roster.Stragglers
 		}
 	}
 	if p.scripts {

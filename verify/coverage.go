@@ -5,6 +5,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/hostlist"
+	"example.com/routegate/internal/prose"
 )
 
 const subjectRoster = "publishers"
@@ -77,7 +78,7 @@ func (j *judgement) judgeCount() {
 	}
 	f := finding.Finding{
 		Level: finding.Fail, Code: finding.RosterTooFew, Subject: subjectRoster,
-		Message: fmt.Sprintf("at_least asks for %s, and the round found %d", count(want, "current publisher"), have),
+		Message: fmt.Sprintf("at_least asks for %s, and the round found %d", prose.Count(want, "current publisher"), have),
 		Hint:    "Upgrade or start more publishers, or complete the inventory. Addresses that may be one publisher count once.",
 	}
 	// It fails only if what is unknown could not make up the number.

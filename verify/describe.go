@@ -2,12 +2,12 @@ package verify
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
 )
 
 // describe gives an entry's public form, but for its state.
@@ -71,7 +71,7 @@ func (j *judgement) find(p Publisher, e *entry, level finding.Level, why *gap) {
 		}
 	}
 	if p.Records > 0 && !e.live {
-		records := count(p.Records, "record")
+		records := prose.Count(p.Records, "record")
 		message += ", and owns " + records
 		notes = append(notes, records)
 	}
@@ -79,11 +79,4 @@ func (j *judgement) find(p Publisher, e *entry, level finding.Level, why *gap) {
 		Level: level, Code: why.code, Subject: subject, Message: message, Hint: why.hint,
 		Group: "publishers " + why.many, Note: strings.Join(notes, ", "),
 	})
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

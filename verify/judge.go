@@ -8,6 +8,7 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
 )
 
 // judgement is a Result in the making.
@@ -40,7 +41,7 @@ func judge(s *survey, now time.Time) Result {
 	finding.Sort(j.Findings)
 	slices.SortFunc(j.Publishers, func(a, b Publisher) int {
 		if a.Addr != b.Addr {
-			return cmp.Compare(a.Addr, b.Addr)
+			return prose.Compare(a.Addr, b.Addr)
 		}
 		return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.State, b.State),
 			slices.Compare(a.Workloads, b.Workloads), cmp.Compare(a.Records, b.Records))
@@ -111,6 +112,11 @@ func (j *judgement) judgeEntry(e *entry) {
 		})
 	}
 	j.Publishers = append(j.Publishers, p)
+	for _, at := range e.sites {
+		if at.answered() && e.probed && standing != catalog.Current || at.straggler && p.State == Unknown {
+			j.Stragglers = append(j.Stragglers, Straggler{at.addr, at.names})
+		}
+	}
 }
 
 // worstReport lets no report of an entry hide another: each must be current.

@@ -20,8 +20,6 @@ import (
 	"example.com/routegate/plans"
 )
 
-const answerTime = 50 * time.Millisecond
-
 // startMany returns a host file of n current publishers.
 func (f *fleet) startMany(n int, delay time.Duration) string {
 	var list strings.Builder
@@ -60,24 +58,6 @@ func TestALargeFleetNeedsFewFiles(t *testing.T) {
 	hosts := newFleet(t, plans.ProbeGRPC).startMany(1100, 300*time.Millisecond)
 	roundInChild(t, plans.ProbeGRPC, hosts, 1100)
 	roundInChild(t, plans.ProbeHTTP, hosts, 1100)
-}
-
-// BenchmarkRound times a whole process, and compares it with the time that the
-// publishers alone would take if asked one after another.
-func BenchmarkRound(b *testing.B) {
-	for _, n := range []int{1000, 10_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			hosts := newFleet(b, plans.ProbeGRPC).startMany(n, answerTime)
-			for _, probe := range []plans.ProbeType{plans.ProbeGRPC, plans.ProbeHTTP} {
-				b.Run(string(probe), func(b *testing.B) {
-					for b.Loop() {
-						roundInChild(b, probe, hosts, n)
-					}
-					b.ReportMetric(float64(n*b.N)*float64(answerTime)/float64(b.Elapsed()), "x-serial")
-				})
-			}
-		})
-	}
 }
 
 // BenchmarkOwners judges the most owners that a scan passes on, all of them orphans.

@@ -13,6 +13,7 @@ import (
 const (
 	sourceRecords   = "records"
 	sourceHeartbeat = "heartbeat"
+	sourceEarlier   = "an earlier round"
 )
 
 // site is one address at which a publisher may run, and what came back from it.
@@ -24,7 +25,9 @@ type site struct {
 	// server may route by name.
 	names []hostlist.Addr
 	// listed is set when the inventory names it. Otherwise only Redis does.
-	listed    bool
+	listed bool
+	// straggler is set when an earlier round dialled it.
+	straggler bool
 	sources   []string
 	workloads []string
 	replies   []probe.Reply

@@ -50,6 +50,11 @@ func (v *Verifier) survey(ctx context.Context, e Evidence) *survey {
 		s.listings[i] = listing{v.sources[i].Name, members, err}
 	})
 	s.placeMembers(ctx)
+	for _, earlier := range e.Stragglers {
+		if at := s.siteAt(earlier.addr.Host, earlier.addr.Port); !at.listed {
+			at.straggler, at.names, at.sources = true, earlier.names, []string{sourceEarlier}
+		}
+	}
 	s.ask(ctx, slices.Collect(maps.Values(s.sites)))
 	s.askIPv6Localhost(ctx)
 	s.followEvidence(ctx)
@@ -122,7 +127,7 @@ func (s *survey) followEvidence(ctx context.Context) {
 		}
 	}
 	s.locate(ctx, claims)
-	s.ask(ctx, s.sitesOf(lost, func(at *site) bool { return !at.listed }))
+	s.ask(ctx, s.sitesOf(lost, func(at *site) bool { return !at.listed && !at.straggler }))
 
 	// An owner is about to count as gone on the word of its address. A second
 	// connection shows up a load balancer that takes turns.

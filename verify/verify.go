@@ -17,6 +17,7 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/plans"
@@ -31,10 +32,19 @@ type Owner struct {
 	Records int
 }
 
-// Evidence is what Redis knows of the publishers.
+// Evidence is what Redis and the round before know of the publishers.
 type Evidence struct {
 	Owners     []Owner
 	Heartbeats []catalog.Heartbeat
+	Stragglers []Straggler
+}
+
+// Straggler is an address that answered and was not current. A draining
+// publisher leaves its listing and loses its last record before it stops, so
+// the address stays on the roster for as long as it answers.
+type Straggler struct {
+	addr  hostlist.Addr
+	names []hostlist.Addr
 }
 
 // Options are what a command adds to the plan.
@@ -89,6 +99,8 @@ type Result struct {
 	Findings   []finding.Finding
 	// Waivers are those that excused a publisher.
 	Waivers []plans.Waiver
+	// Stragglers are evidence for the next round.
+	Stragglers []Straggler
 }
 
 // Requirement is what a plan asks of a publisher's build.

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -73,4 +74,22 @@ func TestStableFor(t *testing.T) {
 	if time.Since(began) < 1500*time.Millisecond {
 		t.Error("the gate opened before stable_for had passed")
 	}
+}
+
+func TestAStragglerIsFollowedUntilItStops(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept()
+	current, draining := w.unlisted("127.0.0.1:0", newVersion), w.unlisted("127.0.0.2:0", oldVersion)
+	w.own(current, 1, 0)
+	hosts := file(t, "hosts.txt", current.Addr()+"\n"+draining.Addr())
+	w.publisherKeys = []string{"inventory: [file: " + hosts + "]"}
+	delist := func() { check(t, os.WriteFile(hosts, []byte(current.Addr()), 0o600)) }
+	// Each round starts by reading the history.
+	w.meanwhile([]string{"apply", "--wait", "3s"}, word("lrange"), 2, delist).exits(1, "fail publisher-outdated").says("an earlier round")
+
+	check(t, os.WriteFile(hosts, []byte(current.Addr()+"\n"+draining.Addr()), 0o600))
+	w.meanwhile([]string{"apply", "--wait", "1m"}, word("lrange"), 2, func() {
+		delist()
+		draining.Stop()
+	}).exits(0).gate(true, 1)
 }

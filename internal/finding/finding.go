@@ -5,6 +5,8 @@ package finding
 import (
 	"cmp"
 	"slices"
+
+	"example.com/routegate/internal/prose"
 )
 
 // Level is how much a finding weighs.
@@ -66,7 +68,7 @@ func Sort(findings []Finding) {
 		return cmp.Or(
 			cmp.Compare(rank[a.Level], rank[b.Level]),
 			cmp.Compare(a.Code, b.Code),
-			cmp.Compare(a.Subject, b.Subject),
+			prose.Compare(a.Subject, b.Subject),
 			cmp.Compare(a.Message, b.Message),
 		)
 	})

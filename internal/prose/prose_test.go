@@ -1,6 +1,7 @@
 package prose
 
 import (
+	"cmp"
 	"testing"
 	"time"
 )
@@ -15,6 +16,17 @@ func TestWording(t *testing.T) {
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}
+
+func TestCompare(t *testing.T) {
+	sorted := []string{"", "127.0.1.9:5008", "127.0.1.10:5008", "127.0.2.1", "node", "node-9", "node-09", "node-10", "node-a"}
+	for i, a := range sorted {
+		for j, b := range sorted {
+			if cmp.Compare(Compare(a, b), 0) != cmp.Compare(i, j) {
+				t.Errorf("Compare(%q, %q) = %d", a, b, Compare(a, b))
+			}
 		}
 	}
 }

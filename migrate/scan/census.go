@@ -179,6 +179,6 @@ func (t *tally) finish(complete bool) Census {
 			c.Owners = append(c.Owners, *owner)
 		}
 	}
-	slices.SortFunc(c.Owners, func(a, b Owner) int { return cmp.Or(cmp.Compare(a.IP, b.IP), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(c.Owners, func(a, b Owner) int { return cmp.Or(prose.Compare(a.IP, b.IP), cmp.Compare(a.ID, b.ID)) })
 	return c
 }

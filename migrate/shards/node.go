@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 )
 
 // Role is what a node does in its shard.
@@ -128,14 +128,13 @@ const maxParallel = 64
 
 // Each calls work for every index of nodes, in parallel, and waits.
 func Each(nodes []Node, work func(i int)) {
-	var wg sync.WaitGroup
-	slots := make(chan struct{}, maxParallel)
+	var group errgroup.Group
+	group.SetLimit(maxParallel)
 	for i := range nodes {
-		slots <- struct{}{}
-		wg.Go(func() {
+		group.Go(func() error {
 			work(i)
-			<-slots
+			return nil
 		})
 	}
-	wg.Wait()
+	_ = group.Wait()
 }

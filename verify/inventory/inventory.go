@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"example.com/routegate/internal/hostlist"
@@ -50,9 +51,9 @@ func New(plan plans.Source, getenv func(string) string) (Source, error) {
 		source, err = newNomad(*plan.Nomad, getenv)
 	case plan.Command != nil:
 		// The arguments stay out of the name: they may hold a credential.
-		source = Source{Name: "command " + plan.Command.Argv[0], lister: command(*plan.Command)}
+		source = Source{Name: "command " + filepath.Base(plan.Command.Argv[0]), lister: command(*plan.Command)}
 	case plan.File != "":
-		source = Source{Name: "file " + plan.File, lister: file(plan.File)}
+		source = Source{Name: "file " + filepath.Base(plan.File), lister: file(plan.File)}
 	default:
 		source = Source{Name: "static", lister: static(plan.Static)}
 	}

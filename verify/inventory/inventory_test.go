@@ -13,7 +13,7 @@ import (
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/testbed"
-	"example.com/routegate/internal/testbed/kubetest/isolated"
+	"example.com/routegate/internal/testbed/isolated"
 	"example.com/routegate/plans"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/certtest"
-	"example.com/routegate/internal/testbed/kubetest/isolated"
+	"example.com/routegate/internal/testbed/isolated"
 )
 
 const adminToken, strangerToken = "kube-admin-token", "kube-stranger-token"

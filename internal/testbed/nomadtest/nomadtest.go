@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"example.com/routegate/internal/testbed"
-	"example.com/routegate/internal/testbed/kubetest/isolated"
+	"example.com/routegate/internal/testbed/isolated"
 )
 
 const agentConfig = `

@@ -1,0 +1,102 @@
+package e2e_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"example.com/routegate/catalog"
+	"example.com/routegate/internal/simfleet"
+	"example.com/routegate/lua"
+)
+
+// example copies an example plan to a new folder, as its user would, with the given replacements.
+func example(t *testing.T, name string, replacements ...string) string {
+	text := read(t, "../../plans/examples/"+name)
+	for i := 0; i < len(replacements); i += 2 {
+		if !strings.Contains(text, replacements[i]) {
+			t.Fatalf("%s has no %q", name, replacements[i])
+		}
+		text = strings.Replace(text, replacements[i], replacements[i+1], 1)
+	}
+	return file(t, name, text)
+}
+
+// stockExample fills in an E2B example, beside a release's source that holds the scripts.
+func stockExample(t *testing.T, name string, publisher *simfleet.Publisher) string {
+	source, fills := "package catalog\n", []string{"min_version: FILL_IN", "min_version: " + newVersion,
+		"stable_for: 1m", "stable_for: 1s", "port: 5008", "port: " + strconv.Itoa(publisher.Port())}
+	for i, script := range lua.Builtins() {
+		script.Source = "\n" + script.Source
+		source += "var " + []string{"deleteIfSameOwner", "deleteIfSameExecution"}[i] + " = redis.NewScript(`" + script.Source + "`)\n"
+		fills = append(fills, "sha1: FILL_IN", "sha1: "+script.SHA1())
+	}
+	plan := example(t, name, fills...)
+	check(t, os.WriteFile(filepath.Join(filepath.Dir(plan), "catalog_redis.go"), []byte(source), 0o600))
+	return plan
+}
+
+func TestMinimalExample(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	p := w.unlisted("127.0.0.1:0", newVersion)
+	w.own(p, 1, 1)
+	plan := example(t, "minimal.yaml", "port: 5008", "port: "+strconv.Itoa(p.Port()))
+	run(t, variables{"REDIS_URL": w.server.Addr}, "apply", "-f", plan).exits(0).gate(true, 1)
+}
+
+func TestCatalogFleetExample(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	args := []string{"apply", "-f", example(t, "catalog-fleet.yaml"), "--redis", w.server.Addr}
+	first := w.follower("a", "127.0.0.1", "2.0.0")
+	check(t, first.Start(context.Background(), catalog.Sandbox{ID: "i1", ExecutionID: "e", LifecycleID: "l"}))
+	w.follower("b", "127.0.0.2", "2.1.0")
+	run(t, nil, args...).exits(3, "unknown publisher-no-heartbeat").says("127.0.0.3")
+	w.follower("c", "127.0.0.3", "2.0.0")
+	run(t, nil, append(args, "--wait", "30s")...).exits(0).counts(0, 1, 0).gate(true, 1)
+	check(t, first.Start(context.Background(), catalog.Sandbox{ID: "i2", ExecutionID: "e", LifecycleID: "l"}))
+	w.run("scan").counts(1, 1, 0)
+}
+
+func TestAReleasesScriptDriftsFromItsPin(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	plan := stockExample(t, "e2b-nomad.yaml", w.unlisted("127.0.0.1:0", newVersion))
+	run(t, nil, "pin", "-f", plan, "--redis", w.server.Addr).exits(0).pinned(1)
+	source := filepath.Join(filepath.Dir(plan), "catalog_redis.go")
+	check(t, os.WriteFile(source, []byte(strings.Replace(read(t, source), "return 2", "return 1", 1)), 0o600))
+	run(t, nil, "validate", "-f", plan).exits(2).says("sha1")
+}
+
+var metricNames = regexp.MustCompile(`routegate_[a-z_]+`)
+
+func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
+	t.Parallel()
+	commands := read(t, "../../docs/commands.md")
+	want := func(page, name string) {
+		if !strings.Contains(page, name) {
+			t.Errorf("the manual lacks %s", name)
+		}
+	}
+	codes := regexp.MustCompile(`Code = "(.*)"`)
+	for source, page := range map[string]string{"codes.go": commands, "publishers.go": read(t, "../../docs/publishers.md")} {
+		for _, match := range codes.FindAllStringSubmatch(read(t, "../finding/"+source), -1) {
+			want(page, "| `"+match[1]+"` |")
+		}
+	}
+	w := standalone(t).publishers(newVersion)
+	for _, name := range metricNames.FindAllString(w.run("preflight", "--format", "prometheus").stdout, -1) {
+		want(read(t, "../../docs/ci.md"), "`"+name+"`")
+	}
+	for _, command := range regexp.MustCompile(`(?m)^   ([a-z]+)  `).FindAllStringSubmatch(start(t, nil, "--help").wait().stdout, -1) {
+		want(commands, "| `"+command[1])
+		for _, flag := range regexp.MustCompile(`(?m)^   (--[a-z-]+)`).FindAllStringSubmatch(start(t, nil, command[1], "--help").wait().stdout, -1) {
+			want(commands, "`"+flag[1])
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package prose
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Compare orders names as people do, with node-9 before node-10. Only equal texts compare equal.
+func Compare(a, b string) int {
+	for a != "" && b != "" {
+		x, y := leadingDigits(a), leadingDigits(b)
+		if x == 0 || y == 0 {
+			x, y = 1, 1
+		}
+		if order := cmp.Or(x-y, strings.Compare(a[:x], b[:y])); order != 0 {
+			return order
+		}
+		a, b = a[x:], b[y:]
+	}
+	return len(a) - len(b)
+}
+
+func leadingDigits(text string) int {
+	n := 0
+	for n < len(text) && text[n]-'0' <= 9 {
+		n++
+	}
+	return n
+}
