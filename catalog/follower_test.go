@@ -53,6 +53,22 @@ func TestEachRouteIsDeletedAsItWasWritten(t *testing.T) {
 	stops(t, p, placed, catalog.Deleted)
 }
 
+func TestStartRepeatedAcrossAGateChange(t *testing.T) {
+	t.Parallel()
+	client, calls := intercepted(t, redistest.Start(t))
+	p := stepped(t, client, config("o"))
+	for sandbox, fault := range map[string]func(func() error) error{"still-legacy": dropRequest, "overwritten": dropReply} {
+		closeGate(t, client)
+		p.Poll()
+		check(t, p.Start(ctx, vm(sandbox, "l")))
+		openGate(t, client)
+		p.Poll()
+		calls.once("set", fault)
+		failsWith(t, p.Start(ctx, vm(sandbox, "l")), errInjected)
+		stops(t, p, vm(sandbox, "l"), catalog.Deleted)
+	}
+}
+
 func TestOpenGateRefusesOtherBuilds(t *testing.T) {
 	t.Parallel()
 	client := redistest.Start(t).Client
