@@ -52,7 +52,7 @@ func TestEndlessRepliesAreRefused(t *testing.T) {
 	for source, want := range map[string]string{
 		`static: ["` + endless.Listener.Addr().String() + `"]`: "KiB",
 		"command: [yes, 127.0.0.1]":                            "MiB",
-		"file: /dev/zero":                                      "/dev/zero",
+		"file: /dev/zero":                                      "MiB",
 		"file: " + file(t, "hosts", manyHosts(50_001)):         "50",
 	} {
 		w.publisherKeys = []string{"probe: {type: http, port: 1}", "inventory: [" + source + "]"}
