@@ -15,7 +15,7 @@ func main() {
 	// A scan's heap is mostly its key set, which holds no pointers: collecting
 	// early costs little, and keeps the process near the size of that set.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
+		debug.SetGCPercent(20)
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)

@@ -24,13 +24,21 @@ func BenchmarkStartStop(b *testing.B) {
 		lifecycle = "e2d4b7a8-61c3-4a9d-b0f5-3c8e1d2a7b03"
 		turn      = 1024 // starts and stops before the other side runs
 	)
-	server := redistest.Start(b)
+	server := redistest.StartCluster(b, 1, 0, redistest.Options{}).Nodes[0]
 	openGate(b, server.Client)
 	script, _ := lua.Builtin(lua.OwnerDelete)
 	sha, startedAt := server.Do("SCRIPT", "LOAD", script.Source), time.Now().UTC()
 
-	for _, deadlines := range []bool{true, false} {
-		client := connect(b, redis.Options{Addr: server.Addr, ContextTimeoutEnabled: deadlines})
+	for _, c := range []struct {
+		name   string
+		client redis.UniversalClient
+	}{
+		{"plain", redis.NewClient(&redis.Options{Addr: server.Addr})},
+		{"cluster with deadlines", redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ContextTimeoutEnabled: true})},
+		{"cluster without", redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}})},
+	} {
+		client := c.client
+		b.Cleanup(func() { client.Close() })
 		p := running(b, client, config(instance))
 		library := func(id string) error {
 			s := catalog.Sandbox{ID: id, ExecutionID: execution, LifecycleID: lifecycle, StartedAt: startedAt, MaxLength: time.Hour}
@@ -68,7 +76,7 @@ func BenchmarkStartStop(b *testing.B) {
 				wg.Wait()
 				return time.Since(began)
 			}
-			b.Run(fmt.Sprintf("ContextTimeoutEnabled=%t/goroutines=%d", deadlines, goroutines), func(b *testing.B) {
+			b.Run(fmt.Sprintf("%s/goroutines=%d", c.name, goroutines), func(b *testing.B) {
 				var inLibrary, inBare time.Duration
 				for b.Loop() {
 					inBare += timed(b, bare)

@@ -16,7 +16,7 @@ import (
 // A publisher that follows the gate, from its start to its shutdown.
 func Example() {
 	ctx := context.Background()
-	client := redis.NewClient(&redis.Options{Addr: os.Getenv("REDIS_ADDR"), ContextTimeoutEnabled: true})
+	client := redis.NewClient(&redis.Options{Addr: os.Getenv("REDIS_ADDR")})
 	defer client.Close()
 
 	publisher, err := catalog.NewPublisher(ctx, client, catalog.Config{

@@ -9,13 +9,14 @@ import (
 
 func TestImportsStaySmall(t *testing.T) {
 	allowed := []string{
+		"example.com/routegate/internal/route",
 		"example.com/routegate/lua",
 		"github.com/redis/go-redis/v9",
 		"go.opentelemetry.io/otel/attribute",
 		"go.opentelemetry.io/otel/metric",
 		"go.opentelemetry.io/otel/metric/noop",
 	}
-	for _, dir := range []string{".", "../lua"} {
+	for _, dir := range []string{".", "../lua", "../internal/route"} {
 		pkg, err := build.ImportDir(dir, 0)
 		check(t, err)
 		for _, path := range pkg.Imports {

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"example.com/routegate/internal/route"
 )
 
 // ErrUnverifiable means that a stored value is neither a lifecycle-bearing nor
@@ -47,40 +47,34 @@ func (r Record) encode() ([]byte, error) {
 		return nil, errors.New("an ID is not valid UTF-8")
 	}
 	value, err := json.Marshal(r)
-	if err == nil && len(r.NetworkPlacement) > 0 {
-		err = checkForLua(value)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the record cannot be stored as JSON: %w", err)
+	}
+	if len(r.NetworkPlacement) > 0 {
+		if seen := route.Classify(string(value)); seen.Class == route.Unverifiable {
+			return nil, fmt.Errorf("the record cannot be stored: %s", seen.Reason)
+		}
 	}
 	return value, nil
 }
 
-// decodeRecord reads a value as the scripts do. It goes through a map, where
-// names match exactly and the last duplicate wins; in a struct neither holds.
+// decodeRecord takes the IDs as the scripts see them. The other fields go through
+// a map, where names match exactly and the last duplicate wins; in a struct neither holds.
 func decodeRecord(value []byte) (Record, error) {
+	seen := route.Classify(string(value))
+	if seen.Class == route.Unverifiable {
+		return Record{}, fmt.Errorf("%w: %s", ErrUnverifiable, seen.Reason)
+	}
+	r := Record{OrchestratorID: seen.OrchestratorID, ExecutionID: seen.ExecutionID, LifecycleID: seen.LifecycleID}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(value, &fields) != nil {
-		return Record{}, fmt.Errorf("%w: it is not a JSON object", ErrUnverifiable)
-	}
-	if err := checkForLua(value); err != nil {
-		return Record{}, fmt.Errorf("%w: %w", ErrUnverifiable, err)
-	}
-
-	var r Record
-	malformed := errors.Join(
-		decodeField(fields, "orchestrator_id", &r.OrchestratorID),
+	err := json.Unmarshal(value, &fields)
+	r.NetworkPlacement = placement(fields["network_placement"])
+	err = errors.Join(err,
 		decodeField(fields, "orchestrator_ip", &r.OrchestratorIP),
-		decodeField(fields, "execution_id", &r.ExecutionID),
-		decodeField(fields, "lifecycle_id", &r.LifecycleID),
 		decodeField(fields, "sandbox_started_at", &r.StartedAt),
 		decodeField(fields, "sandbox_max_length_in_hours", &r.MaxLengthInHours),
 	)
-	r.NetworkPlacement = placement(fields["network_placement"])
-	if _, bearsLifecycle := fields["lifecycle_id"]; r.ExecutionID == "" || bearsLifecycle && !r.Owner().complete() {
-		return Record{}, fmt.Errorf("%w: an owner ID is missing, empty or not a string", ErrUnverifiable)
-	}
-	return r, malformed
+	return r, err
 }
 
 func decodeField[T string | int64 | time.Time](fields map[string]json.RawMessage, name string, into *T) error {
@@ -96,47 +90,4 @@ func placement(value json.RawMessage) json.RawMessage {
 		return nil
 	}
 	return value
-}
-
-const maxLuaDepth = 1000
-
-// checkForLua takes text that encoding/json accepts, and finds what Redis's
-// parser would refuse in it or read differently.
-func checkForLua(text []byte) error {
-	if !utf8.Valid(text) {
-		return errors.New("it is not valid UTF-8")
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			if unit := escapedUnit(text[i:]); utf16.IsSurrogate(unit) {
-				i += len(`\u0000`)
-				if utf16.DecodeRune(unit, escapedUnit(text[i:])) == utf8.RuneError {
-					return errors.New("it escapes half of a surrogate pair")
-				}
-			}
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			if depth++; depth > maxLuaDepth {
-				return fmt.Errorf("it nests deeper than %d", maxLuaDepth)
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return nil
-}
-
-// escapedUnit reads a leading \uXXXX, and is 0 when there is none.
-func escapedUnit(text []byte) rune {
-	digits, found := bytes.CutPrefix(text, []byte(`\u`))
-	if !found {
-		return 0
-	}
-	unit, _ := strconv.ParseUint(string(digits[:4]), 16, 16)
-	return rune(unit)
 }

@@ -59,10 +59,11 @@ func WithTimeout(timeout time.Duration) StoreOption {
 
 // NewStore does not contact Redis.
 func NewStore(client redis.Cmdable, options ...StoreOption) *Store {
+	client, native := withDeadlines(client)
 	s := &Store{
 		client:       client,
 		prefix:       DefaultPrefix,
-		limit:        &limit{timeout: DefaultTimeout, native: honoursDeadlines(client)},
+		limit:        &limit{timeout: DefaultTimeout, native: native},
 		ownerDelete:  builtin(lua.OwnerDelete),
 		legacyDelete: builtin(lua.LegacyDelete),
 	}

@@ -124,7 +124,7 @@ func TestGetAgreesWithTheScripts(t *testing.T) {
 		`"lifecycle_id":7`:                       "",
 		`"execution_id":null`:                    "",
 		`"lifecycle_id":"l","orchestrator_id":1`: "",
-		"\"execution_id\":\"\xff\"":              "",
+		"\"execution_id\":\"\xff\"":              "legacy",
 		`"x":"\ud800"`:                           "",
 		`"x":"\udc00\ud800"`:                     "",
 		`"x":"\ud800\u0041"`:                     "",

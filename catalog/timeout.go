@@ -64,14 +64,20 @@ func (l *limit) withTimeout(timeout time.Duration) *limit {
 	return &limit{timeout: timeout, native: l.native}
 }
 
-func honoursDeadlines(client redis.Cmdable) bool {
+// withDeadlines returns a client on the same connections, and whether it gives up at a context's deadline.
+func withDeadlines(client redis.Cmdable) (redis.Cmdable, bool) {
 	switch c := client.(type) {
 	case *redis.Client:
-		return c.Options().ContextTimeoutEnabled && c.Options().ReadTimeout >= 0
+		if options := c.Options(); options.ReadTimeout >= 0 && options.WriteTimeout >= 0 {
+			// WithTimeout copies the options, so the caller's client keeps its own.
+			own := c.WithTimeout(options.ReadTimeout)
+			own.Options().WriteTimeout, own.Options().ContextTimeoutEnabled = options.WriteTimeout, true
+			return own, true
+		}
 	case *redis.ClusterClient:
-		return c.Options().ContextTimeoutEnabled && c.Options().ReadTimeout >= 0
+		return c, c.Options().ContextTimeoutEnabled && c.Options().ReadTimeout >= 0
 	}
-	return false
+	return client, false
 }
 
 // within returns by the timeout whatever the client's settings. A call on a

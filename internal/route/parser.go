@@ -1,7 +1,9 @@
 package route
 
 import (
+	"encoding/binary"
 	"encoding/json"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -118,26 +120,30 @@ func (p *parser) unquote(start, end int) string {
 	return text
 }
 
-// plain marks the bytes that stand for themselves inside a string.
-var plain = func() (table [256]bool) {
-	for c := int(' '); c < len(table); c++ {
-		table[c] = c != '"' && c != '\\'
-	}
-	return table
-}()
-
 func (p *parser) string(i int) int {
 	p.escaped = false
-	text := p.text
 	for i++; i > 0; i = p.escape(i) {
-		for i < len(text) && plain[text[i]] {
-			i++
-		}
-		if p.at(i) == '"' {
+		if i = skipPlain(p.text, i); p.at(i) == '"' {
 			return i + 1
 		}
 	}
 	return -1
+}
+
+// skipPlain returns the offset of the first quote, backslash or control byte from i on.
+func skipPlain(text string, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[i : i+8]))
+		// Each subtraction borrows, and sets the high bit, first at a byte that is sought.
+		if found := (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ')) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
+		i++
+	}
+	return i
 }
 
 func (p *parser) escape(i int) int {

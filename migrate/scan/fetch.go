@@ -1,10 +1,12 @@
 package scan
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/redis/go-redis/v9"
 
@@ -32,6 +34,7 @@ type fetcher struct {
 	node    shards.Node
 	entries []entry
 	args    []any
+	raw     bytes.Buffer
 	ttls    []*ttlCommand
 }
 
@@ -51,10 +54,14 @@ func (f *fetcher) fetch(ctx context.Context, keys []string) ([]entry, error) {
 	pipe := f.node.Client.Pipeline()
 	// MGET answers nil both for a key that is gone and for one of another type.
 	doubtful := map[int]*redis.StringCmd{}
-	for i, value := range values {
-		f.entries = append(f.entries, entry{key: keys[i]})
+	for i, key := range keys {
+		value, err := values.next()
+		if err != nil {
+			return nil, err
+		}
+		f.entries = append(f.entries, entry{key: key})
 		if value == "" {
-			doubtful[i] = pipe.Get(ctx, keys[i])
+			doubtful[i] = pipe.Get(ctx, key)
 		} else {
 			f.entries[i].Record = route.Classify(value)
 		}
@@ -84,15 +91,15 @@ func classifyReply(get *redis.StringCmd) (route.Record, error) {
 
 // values reads keys with one MGET, or in a cluster with one for each run of keys
 // in the same slot. From Redis 7.4 and Valkey 8 on, SCAN lists a slot's keys together.
-func (f *fetcher) values(ctx context.Context, keys []string) ([]string, error) {
+// It returns the replies as they came, in a buffer that the next call overwrites.
+func (f *fetcher) values(ctx context.Context, keys []string) (replies, error) {
 	pipe := f.node.Client.Pipeline()
-	var commands []*redis.StringSliceCmd
-	args := slices.Grow(f.args[:0], 2*len(keys))
-	f.args = args
+	f.raw.Reset()
+	f.args = slices.Grow(f.args[:0], 2*len(keys))
+	args := f.args
 	flush := func() {
-		cmd := redis.NewStringSliceCmd(ctx, args...)
-		_ = pipe.Process(ctx, cmd) // only queues
-		commands, args = append(commands, cmd), args[len(args):]
+		_ = pipe.Process(ctx, redis.NewRawWriteToCmd(ctx, &f.raw, args...)) // only queues
+		args = args[len(args):]
 	}
 	slot := 0
 	for i := range keys {
@@ -108,17 +115,8 @@ func (f *fetcher) values(ctx context.Context, keys []string) ([]string, error) {
 		args = append(args, &keys[i]) // a pointer is boxed without allocating
 	}
 	flush()
-	if _, err := pipe.Exec(ctx); err != nil {
-		return nil, err
-	}
-	values := commands[0].Val()
-	for _, cmd := range commands[1:] {
-		values = append(values, cmd.Val()...)
-	}
-	if len(values) != len(keys) {
-		return nil, errors.New("MGET did not answer for every key")
-	}
-	return values, nil
+	_, err := pipe.Exec(ctx)
+	return replies(unsafe.String(unsafe.SliceData(f.raw.Bytes()), f.raw.Len())), err
 }
 
 func (f *fetcher) expiries(ctx context.Context) error {

@@ -2,7 +2,6 @@ package scan
 
 import (
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -12,7 +11,11 @@ func TestKeySetAgreesWithAMap(t *testing.T) {
 	special := []string{"", "\x00", strings.Repeat("k", 200), strings.Repeat("k", chunkSize), strings.Repeat("k", 3*chunkSize)}
 	set, want := newKeySet(), map[string]bool{}
 	for range 200_000 {
-		key := strconv.Itoa(random.IntN(100_000))
+		// Keys that pack, keys that do not, and keys that the decoder would take for each other.
+		var key string
+		for range random.IntN(10) {
+			key += string("AAb-=:\n\x00"[random.IntN(8)])
+		}
 		if random.IntN(2000) == 0 {
 			key = special[random.IntN(len(special))]
 		}

@@ -111,18 +111,26 @@ func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Findin
 	}
 }
 
-// shard overlaps listing a node's keys with fetching those already listed.
+// shard overlaps three stages: listing a node's keys, dropping the repeats, and fetching the rest.
 func (s *scanner) shard(ctx context.Context, index int, node shards.Node) error {
+	pageSize := nearPage
+	if node.RoundTrip > farRoundTrip {
+		pageSize = farPage
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	pages := make(chan []string, 1)
+	pages, batches := make(chan []string, 1), make(chan []string)
 	group.Go(func() error {
 		defer close(pages)
-		return s.list(ctx, node, pages)
+		return s.list(ctx, node, pageSize, pages)
+	})
+	group.Go(func() error {
+		defer close(batches)
+		return s.sift(ctx, node, pageSize, pages, batches)
 	})
 	for range fetchers {
 		group.Go(func() error {
 			f := fetcher{node: node}
-			for keys := range pages {
+			for keys := range batches {
 				entries, err := f.fetch(ctx, keys)
 				if err == nil {
 					err = s.tally.add(index, entries)
@@ -139,21 +147,28 @@ func (s *scanner) shard(ctx context.Context, index int, node shards.Node) error 
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
-// list sends each of a node's route keys once.
-func (s *scanner) list(ctx context.Context, node shards.Node, pages chan<- []string) error {
+func (s *scanner) list(ctx context.Context, node shards.Node, pageSize int, pages chan<- []string) error {
 	// A cursor means nothing to another process, so it stays on one connection.
 	conn := node.Client.Conn()
 	defer conn.Close()
-	pageSize := nearPage
-	if node.RoundTrip > farRoundTrip {
-		pageSize = farPage
-	}
-	pattern, seen := globEscaper.Replace(s.Prefix)+"*", newKeySet()
+	pattern := globEscaper.Replace(s.Prefix) + "*"
 	for cursor := uint64(0); ; {
 		keys, next, err := conn.Scan(ctx, cursor, pattern, int64(pageSize)).Result()
-		if err != nil {
+		if err == nil {
+			err = send(ctx, pages, keys)
+		}
+		if cursor = next; err != nil || cursor == 0 {
 			return err
 		}
+	}
+}
+
+// sift passes on each key once, no faster than the rate allows.
+func (s *scanner) sift(ctx context.Context, node shards.Node, pageSize int, pages <-chan []string, batches chan<- []string) error {
+	seen, examined := newKeySet(), 0
+	for keys := range pages {
+		examined += pageSize
+		seen.expected = int(float64(node.Keys()) * min(float64(seen.count+len(keys))/float64(examined), 1))
 		fresh := keys[:0]
 		for _, key := range keys {
 			if seen.full() {
@@ -164,19 +179,24 @@ func (s *scanner) list(ctx context.Context, node shards.Node, pages chan<- []str
 			}
 		}
 		for batch := range slices.Chunk(fresh, s.limiter.Burst()/2) {
-			if !shards.Pause(ctx, s.limiter.ReserveN(time.Now(), len(batch)).Delay()) {
-				return ctx.Err()
+			if delay := s.limiter.ReserveN(time.Now(), len(batch)).Delay(); delay > 0 {
+				shards.Pause(ctx, delay)
 			}
-			select {
-			case pages <- batch:
-			case <-ctx.Done():
-				return ctx.Err()
+			if err := send(ctx, batches, batch); err != nil {
+				return err
 			}
 		}
 		s.advance(pageSize)
-		if cursor = next; cursor == 0 {
-			return nil
-		}
+	}
+	return nil
+}
+
+func send(ctx context.Context, to chan<- []string, keys []string) error {
+	select {
+	case to <- keys:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
