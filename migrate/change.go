@@ -24,7 +24,7 @@ func (ro *Rollout) change() catalog.Change {
 // open opens the gate on the strength of a round that has just passed. It
 // returns an obstacle if the round no longer holds and must be made again;
 // any other trouble is added to the round's result.
-func (ro *Rollout) open(ctx context.Context, p *pass, r round, deadline time.Time) (obstacle *finding.Finding) {
+func (ro *Rollout) open(ctx context.Context, r round, deadline time.Time) (obstacle *finding.Finding) {
 	change := ro.change()
 	change.Requirement = verify.Requirement(ro.Plan)
 	change.Counts = &catalog.Counts{

@@ -55,6 +55,8 @@ func (d *drift) observe(r *Result, repinned []string) {
 		}
 	}
 	if d.gate.ChangeID != d.newest.ChangeID {
+		// It takes the place of the warning that the history gave.
+		r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.Code == finding.GateVanished })
 		r.add(CheckGate, vanished(finding.Fail, d.newest.Epoch))
 	}
 	var caught []finding.Finding

@@ -61,10 +61,10 @@ func effects(record route.Record) []Effect {
 	if record.HasLifecycleKey {
 		legacy = "refuses it: the owner is required"
 	}
-	switch {
-	case record.Class == route.Lifecycle:
+	switch record.Class {
+	case route.Lifecycle:
 		owner = "deletes it only for the VM with all three IDs"
-	case record.Class == route.Legacy:
+	case route.Legacy:
 		legacy = race
 	}
 	switch {

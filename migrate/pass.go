@@ -165,12 +165,11 @@ func (ro *Rollout) checkScripts(ctx context.Context, p *pass, r *round, t shards
 
 	scripts, findings := pin.Run(ctx, t.Nodes, ro.Plan.Scripts, depth, missing)
 	r.Scripts = scripts
-	if finding.Judge(findings) == finding.Passed {
+	if write && finding.Judge(findings) == finding.Passed {
 		if depth == pin.Prove {
 			p.provenOn, p.proofs = t.Fingerprint(), scripts
-		} else if depth == pin.Load {
-			r.Scripts = p.proofs
 		}
+		r.Scripts = p.proofs
 	}
 	return findings
 }

@@ -56,7 +56,7 @@ func (ro *Rollout) run(ctx context.Context, p *pass) Result {
 		case !p.opens:
 			return r.ended(ctx)
 		default:
-			obstacle := ro.open(ctx, p, r, deadline)
+			obstacle := ro.open(ctx, r, deadline)
 			if obstacle == nil {
 				return r.ended(ctx)
 			}

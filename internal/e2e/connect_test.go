@@ -199,3 +199,11 @@ func TestDeadNodesThatServeNoSlots(t *testing.T) {
 	heir.Kill()
 	w.run("pin").exits(3, "unknown redis-unreachable")
 }
+
+func TestAReplicaThatAnswersAsAPrimaryIsNeverOptional(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	replica := w.server.AddReplica()
+	w.redisKeys = []string{"replicas: optional", fmt.Sprintf("address_map: {%q: %q}", replica.Addr, redistest.Start(t).Addr)}
+	w.run("apply").exits(3, "unknown redis-unsettled").says("answers as a primary")
+}

@@ -54,11 +54,15 @@ func restart(node *redistest.Server, args ...string) {
 // move returns a slot of the victim that holds records, and another primary.
 func (a *arena) move(victim *redistest.Server) (int, *redistest.Server) {
 	others := slices.DeleteFunc(a.cluster.Primaries(), func(s *redistest.Server) bool { return s == victim })
-	key := victim.Do("RANDOMKEY")
-	for !strings.HasPrefix(key, prefix) {
-		key = victim.Do("RANDOMKEY")
+	return shards.Slot(anyRecord(victim)), others[0]
+}
+
+func anyRecord(node *redistest.Server) string {
+	for {
+		if key := node.Do("RANDOMKEY"); strings.HasPrefix(key, prefix) {
+			return key
+		}
 	}
-	return shards.Slot(key), others[0]
 }
 
 func kill(node *redistest.Server) func() {
@@ -68,8 +72,8 @@ func kill(node *redistest.Server) func() {
 }
 
 var atomicMove = fault{name: "an atomic slot move", strike: func(a *arena, victim *redistest.Server) func() {
-	slot, to := a.move(victim)
-	a.cluster.MoveAtomically(slot, slot, victim, to)
+	_, to := a.move(victim)
+	a.cluster.MoveAtomically(anyRecord(victim), victim, to)
 	return nil
 }}
 
@@ -105,10 +109,7 @@ var faults = []fault{
 		return nil
 	}},
 	{name: "a table that grows and shrinks", strike: func(a *arena, victim *redistest.Server) func() {
-		tag := "{" + victim.Do("RANDOMKEY") + "}"
-		if strings.Contains(tag, "{gate}") {
-			tag = "{gate}"
-		}
+		tag := "{" + anyRecord(victim) + "}"
 		each := func(queue func(redis.Pipeliner, string)) {
 			routetest.Batch(a.t, victim.Client, 20000, func(pipe redis.Pipeliner, i int) { queue(pipe, tag+strconv.Itoa(i)) })
 		}

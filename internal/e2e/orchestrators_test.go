@@ -3,8 +3,13 @@
 package e2e_test
 
 import (
+	"net/url"
+	"os"
+	"os/exec"
 	"strconv"
 	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
 
 	"example.com/routegate/internal/testbed/kubetest"
 	"example.com/routegate/internal/testbed/nomadtest"
@@ -27,6 +32,7 @@ func TestRealKubernetesExample(t *testing.T) {
 	cluster.AddPod(kubetest.Pod{Namespace: "e2b", Name: "new", Labels: labels, HostIP: current.IP()})
 	cluster.AddPod(kubetest.Pod{Namespace: "e2b", Name: "old", Labels: labels, HostIP: draining.IP(), Terminating: true})
 	apply().exits(1, "fail publisher-outdated").says(draining.Addr())
+	inCluster(t, cluster, w.server.Addr, stockExample(t, "e2b-kubernetes.yaml", current)).exits(1).says(draining.Addr())
 	cluster.RemovePod("e2b", "old")
 	apply().exits(0).pinned(1).gate(true, 1)
 }
@@ -48,4 +54,21 @@ func TestRealNomadExample(t *testing.T) {
 	apply().exits(3, "unknown publisher-shared-address")
 	cluster.StopJob("default", "orchestrator-0dd")
 	apply().exits(0, "warn publisher-replaced").pinned(1).gate(true, 1)
+}
+
+// inCluster runs verify as a pod would: with no kubeconfig, and a service account mounted in its own namespace.
+func inCluster(t *testing.T, cluster *kubetest.Cluster, redis, plan string) outcome {
+	config, err := clientcmd.BuildConfigFromFlags("", cluster.Kubeconfig)
+	check(t, err)
+	server, err := url.Parse(config.Host)
+	check(t, err)
+	const mount = `mount -t tmpfs none /var/run && d=/var/run/secrets/kubernetes.io/serviceaccount && mkdir -p $d &&
+cp "$CA" $d/ca.crt && printf %s "$TOKEN" > $d/token && exec "$@"`
+	cmd := exec.Command("unshare", "-m", "sh", "-c", mount, "sh", binary, "verify", "-f", plan)
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "CA=" + config.CAFile, "TOKEN=" + config.BearerToken, "REDIS_URL=" + redis,
+		"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(),
+	}
+	out, _ := cmd.CombinedOutput()
+	return outcome{t: t, code: cmd.ProcessState.ExitCode(), stdout: string(out)}
 }

@@ -8,6 +8,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
@@ -164,14 +165,12 @@ func acknowledgementLine(g *migrate.Gate) string {
 }
 
 func explanation(e *migrate.Explanation) []section {
-	class := []string{string(e.Class)}
-	if e.Reason != "" {
-		class[0] += ": " + string(e.Reason)
-	} else if e.LifecycleID == "" {
-		class[0] += ": it has an execution_id and no lifecycle_id"
-	} else {
-		class[0] += ": it has all three IDs of its owner"
+	why := map[route.Class]string{
+		route.Lifecycle:    "it has all three IDs of its owner",
+		route.Legacy:       "it has an execution_id and no lifecycle_id",
+		route.Unverifiable: string(e.Reason),
 	}
+	class := []string{string(e.Class) + ": " + why[e.Class]}
 	var owner []string
 	for _, field := range [][2]string{
 		{"execution", e.ExecutionID}, {"lifecycle", e.LifecycleID}, {"orchestrator", e.OrchestratorID}, {"address", e.OrchestratorIP},

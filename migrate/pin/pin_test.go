@@ -170,3 +170,14 @@ func TestRoundTripsDoNotGrowWithTheTruthTable(t *testing.T) {
 		t.Errorf("want one transaction a script and no EVAL, got %q", execs)
 	}
 }
+
+// A script that EVAL cached can be evicted, so SCRIPT EXISTS is no reason to skip a node.
+func TestScriptsAreLoadedEvenWhereTheyExist(t *testing.T) {
+	server := redistest.Start(t, "slowlog-log-slower-than 0")
+	script := sound(lua.LegacyDelete)
+	server.Do("EVAL", script.Source, "1", "k")
+	pin.Run(t.Context(), nodes(t, server), []lua.Script{script}, pin.Load, finding.Fail)
+	if !strings.Contains(server.Do("SLOWLOG", "GET", "100"), "script load") {
+		t.Error("the script was not loaded")
+	}
+}

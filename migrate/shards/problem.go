@@ -83,10 +83,16 @@ func (n Node) Problem(err error) finding.Finding {
 		Level: finding.Unknown, Code: t.code, Subject: n.Addr, Message: name + " " + what, Hint: t.hint,
 		Group: "Redis nodes, each of which " + what,
 	}
-	if conn.ReplicasOptional && !n.Serves() && (n.Role == Replica || n.table == nil) {
+	if conn.ReplicasOptional && n.standsBy() {
 		f.Level = finding.Warn
 	}
 	return f
+}
+
+// standsBy reports whether the node is a replica, or a slotless primary that has
+// died, which comes back as one. A node that answers as a primary is neither.
+func (n Node) standsBy() bool {
+	return !n.Serves() && (n.Role == Replica || n.table == nil) && n.info["role"] != "master"
 }
 
 func (n Node) diagnose(err error) *trouble {

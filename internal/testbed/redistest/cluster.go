@@ -187,17 +187,18 @@ func (s *Server) MovesAtomically() bool {
 	return strings.Contains(help, "MIGRATESLOTS") || strings.Contains(help, "MIGRATION IMPORT")
 }
 
-// MoveAtomically moves a range of slots, which shows no markers meanwhile.
-func (c *Cluster) MoveAtomically(first, last int, from, to *Server) {
+// MoveAtomically moves the slot of a key, which shows no markers meanwhile.
+func (c *Cluster) MoveAtomically(key string, from, to *Server) {
 	c.t.Helper()
+	slot := from.Do("CLUSTER", "KEYSLOT", key)
 	if to.Info("valkey_version") != "" {
-		from.Do("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", strconv.Itoa(first), strconv.Itoa(last), "NODE", to.ID())
+		from.Do("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", slot, slot, "NODE", to.ID())
 	} else {
-		to.Do("CLUSTER", "MIGRATION", "IMPORT", strconv.Itoa(first), strconv.Itoa(last))
+		to.Do("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
 	}
 	testbed.Eventually(c.t, "the atomic move", func() bool {
-		ranges, _ := to.Client.ClusterSlots(context.Background()).Result()
-		return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool { return r.Start <= first && last <= r.End && r.Nodes[0].Addr == to.Addr })
+		_, err := to.Try("EXISTS", key)
+		return err == nil
 	})
 	c.Settle()
 }
