@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"example.com/routegate/internal/cli"
 )
@@ -25,7 +26,9 @@ func main() {
 			cancel(cli.ErrTerminated)
 		}
 		cancel(nil)
-		signal.Stop(signals) // a second signal kills
+		// Nothing interrupts the opening of a pipe, or a read from a hung file system.
+		time.Sleep(900 * time.Millisecond)
+		os.Exit(cli.ExitInterrupted)
 	}()
 	os.Exit(cli.Run(ctx, os.Args[1:], cli.Env{Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}))
 }

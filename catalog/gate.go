@@ -132,7 +132,11 @@ func decodeStored[T GateState | HistoryEntry | report](value string, minEpoch in
 		return none, errors.New("it is not a JSON object with a format")
 	case err != nil || head.Enabled == nil || head.Epoch == nil || *head.Epoch < minEpoch || *head.Epoch > maxEpoch:
 		return none, errors.New("its epoch or enabled field is missing or malformed")
-	case json.Unmarshal([]byte(value), &decoded) != nil:
+	}
+	if err := json.Unmarshal([]byte(value), &decoded); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return none, fmt.Errorf("its field %.64q has the wrong type", wrong.Field)
+		}
 		return none, errors.New("a field is malformed")
 	}
 	return decoded, nil

@@ -119,8 +119,12 @@ func commit(ctx context.Context, r *Result, node shards.Node, changeID string, s
 	if err != nil || r.Gate != nil && r.Gate.ChangeID == state.ChangeID {
 		return err
 	}
+	replicated, deposed := node.Replicated(ctx, conn)
+	if deposed != nil {
+		return deposed
+	}
 	r.Gate = &Gate{GateState: state, Changed: state.ChangeID == changeID}
-	if !node.Replicated(ctx, conn) {
+	if !replicated {
 		r.add(CheckGate, gateFinding(finding.Warn, finding.GateUnreplicated,
 			"the replicas of "+node.Addr+" have not confirmed the change, so a failover could undo it",
 			"Check their replication, and run `routegate status` after any failover."))

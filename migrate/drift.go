@@ -65,7 +65,7 @@ func (d *drift) observe(r *Result, repinned []string) {
 			Level: finding.Fail, Code: finding.RecordsLegacyAfterOpen, Subject: owner.id, Note: owner.ip,
 			Message: fmt.Sprintf("owner %q at %q wrote legacy records after the gate opened", owner.id, owner.ip),
 			Group:   "owners wrote legacy records after the gate opened",
-			Hint:    "Upgrade or stop it. If it is listed as current, the plan's min_version is too low.",
+			Hint:    "Upgrade or stop it. If it counts as current, either min_version is too low or it has not been switched to lifecycle-bearing writes.",
 		})
 	}
 	r.add(CheckRecords, caught...)
@@ -75,6 +75,10 @@ func (d *drift) observe(r *Result, repinned []string) {
 	}
 	c.Appeared, c.Cleared = without(r.Findings, d.findings), without(d.findings, r.Findings)
 	d.started, d.findings = true, r.Findings
+	if r.Records == nil || !r.Records.Complete {
+		// A round that could not see a finding's evidence has not seen it clear.
+		d.findings, c.Cleared = merged(r.Findings, c.Cleared), []finding.Finding{}
+	}
 	if c.First || len(c.Appeared)+len(c.Cleared)+len(c.Events) > 0 {
 		r.Changes = c
 	}

@@ -29,9 +29,10 @@ type pass struct {
 	scanFindings []finding.Finding
 	staleAt      time.Time
 	// provenOn is the fingerprint of the topology on which the scripts were proven as proofs shows.
-	provenOn   string
-	proofs     []pin.Script
-	stragglers []verify.Straggler
+	provenOn string
+	proofs   []pin.Script
+	// roster is the last round's, which is evidence for the next.
+	roster verify.Result
 }
 
 func fullPass(command string) *pass {
@@ -74,15 +75,18 @@ func (ro *Rollout) round(ctx context.Context, p *pass) round {
 	probe := func() {
 		if p.publishers {
 			r.heartbeats, registry = ro.heartbeats(ctx)
-			roster = ro.Verifier.Round(ctx, verify.Evidence{Owners: owners(p.census), Heartbeats: r.heartbeats, Stragglers: p.stragglers})
-			p.stragglers = roster.Stragglers
+			roster = ro.probe(ctx, p, verify.Evidence{Owners: owners(p.census), Heartbeats: r.heartbeats})
 		}
 	}
 	if p.scripts {
 		// The probes run inside the steady span, so a node that restarts during them is pinned again.
 		findings := ro.Pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) []finding.Finding {
-			defer probe()
-			return ro.checkScripts(ctx, p, &r, t)
+			findings := ro.checkScripts(ctx, p, &r, t)
+			probe()
+			if p.opens && finding.Judge(findings) == finding.Passed {
+				findings = ro.checkScripts(ctx, p, &r, t) // a script cache can also be flushed
+			}
+			return findings
 		})
 		r.add(CheckScripts, findings...)
 	} else {
@@ -93,8 +97,21 @@ func (ro *Rollout) round(ctx context.Context, p *pass) round {
 		// Without every owner and heartbeat, the roster may lack the one publisher that matters.
 		r.add(CheckPublishers, registry...)
 		r.add(CheckPublishers, p.scanFindings...)
+		if len(ro.Plan.Publishers.Inventory) == 0 {
+			r.add(CheckPublishers, finding.Finding{
+				Level: finding.Warn, Code: finding.InventoryNone, Subject: "publishers",
+				Message: "the plan has no inventory, so an old publisher that owns no record goes unseen",
+				Hint:    "List the fleet under publishers.inventory.",
+			})
+		}
 	}
 	return r
+}
+
+func (ro *Rollout) probe(ctx context.Context, p *pass, evidence verify.Evidence) verify.Result {
+	evidence.Earlier = p.roster
+	p.roster = ro.Verifier.Round(ctx, evidence)
+	return p.roster
 }
 
 func (r *round) setRoster(roster verify.Result) {
@@ -113,8 +130,8 @@ func (ro *Rollout) withoutRedis(ctx context.Context, p *pass, r *round, problem 
 		}
 	}
 	r.add(CheckPublishers, problem)
-	if len(ro.Plan.Publishers.Inventory) > 0 && ro.Plan.Publishers.Probe.Type != plans.ProbeHeartbeat {
-		r.setRoster(ro.Verifier.Round(ctx, verify.Evidence{}))
+	if ro.Plan.Publishers.Probe.Type != plans.ProbeHeartbeat && len(ro.Plan.Publishers.Inventory)+len(p.roster.Publishers) > 0 {
+		r.setRoster(ro.probe(ctx, p, verify.Evidence{}))
 	}
 }
 
@@ -140,36 +157,4 @@ func owners(census scan.Census) []verify.Owner {
 		list[i] = verify.Owner{ID: o.ID, IP: o.IP, Records: o.Total}
 	}
 	return list
-}
-
-func (ro *Rollout) checkScripts(ctx context.Context, p *pass, r *round, t shards.Topology) []finding.Finding {
-	// An apply that the gate refuses has no reason to write.
-	write := p.write && (!p.opens || !r.blockedBy(finding.GateRolledBack, finding.GateUnreadable, finding.GateNewer))
-	depth, missing := pin.Check, finding.Fail
-	switch {
-	case write && t.Fingerprint() == p.provenOn:
-		depth = pin.Load
-	case write:
-		depth = pin.Prove
-	case p.gate && (r.Gate == nil || !r.Gate.Enabled):
-		missing = finding.Warn
-	}
-	if write && p.watching {
-		_, lacking := pin.Run(ctx, t.Nodes, ro.Plan.Scripts, pin.Check, missing)
-		for _, f := range lacking {
-			if f.Code == finding.ScriptMissing {
-				r.repinned = append(r.repinned, f.Subject)
-			}
-		}
-	}
-
-	scripts, findings := pin.Run(ctx, t.Nodes, ro.Plan.Scripts, depth, missing)
-	r.Scripts = scripts
-	if write && finding.Judge(findings) == finding.Passed {
-		if depth == pin.Prove {
-			p.provenOn, p.proofs = t.Fingerprint(), scripts
-		}
-		r.Scripts = p.proofs
-	}
-	return findings
 }

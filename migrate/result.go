@@ -27,10 +27,12 @@ const (
 
 // Result is what every command reports. A section that was not computed is nil.
 type Result struct {
-	Schema   int               `json:"schema"`
-	Command  string            `json:"command"`
-	Plan     string            `json:"plan,omitempty"`
-	DryRun   bool              `json:"dry_run,omitempty"`
+	Schema  int    `json:"schema"`
+	Command string `json:"command"`
+	Plan    string `json:"plan,omitempty"`
+	DryRun  bool   `json:"dry_run,omitempty"`
+	// Only is the wave that the verdict is limited to.
+	Only     []string          `json:"only,omitempty"`
 	Verdict  finding.Verdict   `json:"verdict"`
 	Findings []finding.Finding `json:"findings"`
 

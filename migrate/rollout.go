@@ -36,6 +36,15 @@ func (ro *Rollout) result(command string) *Result {
 	return &Result{Schema: 1, Command: command, Plan: ro.Plan.Name, Verdict: finding.Undecided}
 }
 
+// Refused is the result of a command that did not run because of its flags or its plan.
+func Refused(command string, cause error) Result {
+	r := (&Rollout{Plan: new(plans.Plan)}).result(command)
+	r.add(CheckPlan, finding.Finding{
+		Level: finding.Unknown, Code: finding.BadInput, Subject: command, Message: cause.Error(), Hint: "Nothing was checked.",
+	})
+	return *r
+}
+
 // Validate reports a plan that has loaded, and so is valid. It contacts nothing.
 func (ro *Rollout) Validate() Result {
 	r := ro.result("validate")
@@ -58,7 +67,9 @@ func (ro *Rollout) Pin(ctx context.Context, checkOnly bool) Result {
 
 // Verify finds and judges the publishers.
 func (ro *Rollout) Verify(ctx context.Context) Result {
-	return ro.run(ctx, &pass{command: "verify", publishers: true})
+	result := ro.run(ctx, &pass{command: "verify", publishers: true})
+	result.Only = ro.Verifier.Only()
+	return result
 }
 
 // Preflight makes every check, and writes nothing.

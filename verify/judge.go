@@ -18,6 +18,7 @@ type judgement struct {
 	waivers waivers
 	// current has the entries that are current and answer.
 	current []*entry
+	gone    map[[2]string]int
 }
 
 // judge is pure: the same survey and time give the same result.
@@ -25,13 +26,13 @@ func judge(s *survey, now time.Time) Result {
 	if s.tooLarge {
 		return Result{Findings: []finding.Finding{tooLarge()}}
 	}
-	j := &judgement{roster: newRoster(s), waivers: newWaivers(s.plan.Waivers, now)}
+	j := &judgement{roster: newRoster(s), waivers: newWaivers(s.plan.Waivers, now), gone: s.goneBefore()}
 	// A round that was cut short cannot say who gave no answer.
 	if s.cutShort {
 		j.waivers = waivers{}
 	}
 	for _, e := range j.entries {
-		j.judgeEntry(e)
+		j.judgeEntry(e, now)
 	}
 	used, unused := j.waivers.outcome(s.wave.whole())
 	j.Waivers, j.Findings = used, append(j.Findings, unused...)
@@ -49,7 +50,7 @@ func judge(s *survey, now time.Time) Result {
 	return j.Result
 }
 
-func (j *judgement) judgeEntry(e *entry) {
+func (j *judgement) judgeEntry(e *entry, now time.Time) {
 	worst, standing := j.worstReport(e)
 	p := j.describe(e, worst)
 	// The reason quotes a cut version, so the secrets go first.
@@ -62,14 +63,23 @@ func (j *judgement) judgeEntry(e *entry) {
 		why = gapSilent(standing, reason)
 	}
 	cover := j.waivers.covering(e)
+	excused := why != nil && why.waivable && len(cover) > 0
+	p.gone = len(j.Owners) > 0 && (excused || why == nil && e.successor != nil)
+	if writing := j.gapStillWriting(p); p.gone && writing != nil {
+		why, excused = writing, false
+	}
 	switch {
-	case why != nil && why.waivable && len(cover) > 0:
+	case excused:
 		p.State = Waived
 		for _, w := range cover {
 			w.used = true
 		}
+		unasked := ""
+		if why.code == finding.PublisherNotDialled {
+			unasked = " without being asked"
+		}
 		j.find(p, e, finding.Warn, &gap{
-			code: finding.PublisherWaived, one: "is waived", many: "are waived", detail: cover[0].Reason,
+			code: finding.PublisherWaived, one: "is waived" + unasked, many: "are waived" + unasked, detail: cover[0].Reason,
 			hint: "Keep it from starting again with an old build.",
 		})
 	case why != nil:
@@ -112,10 +122,8 @@ func (j *judgement) judgeEntry(e *entry) {
 		})
 	}
 	j.Publishers = append(j.Publishers, p)
-	for _, at := range e.sites {
-		if at.answered() && e.probed && standing != catalog.Current || at.straggler && p.State == Unknown {
-			j.Stragglers = append(j.Stragglers, Straggler{at.addr, at.names})
-		}
+	if p.State == Outdated || p.State == Unknown {
+		j.follow(e, now)
 	}
 }
 

@@ -159,7 +159,7 @@ func (r *roster) addAnswers(at *site) {
 func (r *roster) addUnanswered(at *site) {
 	reply, failed := at.failure()
 	answers := len(r.answering[at])
-	if failed && (reply.Outcome != probe.Silent || at.answered()) || at.listed && answers == 0 {
+	if failed && (reply.Outcome != probe.Silent || at.answered()) || (at.listed || at.stalled()) && answers == 0 {
 		e := r.missingAt(at)
 		e.member, e.gap.waivable = at.listed, e.gap.waivable && answers == 0
 	}

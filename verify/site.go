@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/verify/probe"
@@ -26,8 +27,10 @@ type site struct {
 	names []hostlist.Addr
 	// listed is set when the inventory names it. Otherwise only Redis does.
 	listed bool
-	// straggler is set when an earlier round dialled it.
-	straggler bool
+	// straggler is set when only an earlier round names it, and awaited while its silence proves nothing.
+	straggler, awaited bool
+	// heard is when it last answered an earlier round without being current.
+	heard     time.Time
 	sources   []string
 	workloads []string
 	replies   []probe.Reply

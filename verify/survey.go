@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/verify/inventory"
@@ -50,11 +51,7 @@ func (v *Verifier) survey(ctx context.Context, e Evidence) *survey {
 		s.listings[i] = listing{v.sources[i].Name, members, err}
 	})
 	s.placeMembers(ctx)
-	for _, earlier := range e.Stragglers {
-		if at := s.siteAt(earlier.addr.Host, earlier.addr.Port); !at.listed {
-			at.straggler, at.names, at.sources = true, earlier.names, []string{sourceEarlier}
-		}
-	}
+	s.placeStragglers(time.Now())
 	s.ask(ctx, slices.Collect(maps.Values(s.sites)))
 	s.askIPv6Localhost(ctx)
 	s.followEvidence(ctx)

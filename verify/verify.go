@@ -17,7 +17,6 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/plans"
@@ -36,15 +35,8 @@ type Owner struct {
 type Evidence struct {
 	Owners     []Owner
 	Heartbeats []catalog.Heartbeat
-	Stragglers []Straggler
-}
-
-// Straggler is an address that answered and was not current. A draining
-// publisher leaves its listing and loses its last record before it stops, so
-// the address stays on the roster for as long as it answers.
-type Straggler struct {
-	addr  hostlist.Addr
-	names []hostlist.Addr
+	// Earlier is the result of the round before, if there was one.
+	Earlier Result
 }
 
 // Options are what a command adds to the plan.
@@ -91,6 +83,9 @@ type Publisher struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// Workloads are the pods or allocations at its address.
 	Workloads []string `json:"workloads,omitempty"`
+
+	// gone is set when a successor or a waiver stands for it, and its records were counted.
+	gone bool
 }
 
 // Result is one round's outcome, in a stable order. Its verdict is finding.Judge(Findings).
@@ -99,8 +94,8 @@ type Result struct {
 	Findings   []finding.Finding
 	// Waivers are those that excused a publisher.
 	Waivers []plans.Waiver
-	// Stragglers are evidence for the next round.
-	Stragglers []Straggler
+	// stragglers are evidence for the next round.
+	stragglers []straggler
 }
 
 // Requirement is what a plan asks of a publisher's build.
@@ -159,6 +154,15 @@ func New(plan *plans.Plan, opts Options) (*Verifier, error) {
 	}
 	v.mask = newMask(secrets)
 	return v, nil
+}
+
+// Only lists the values that limit a round to one wave.
+func (v *Verifier) Only() []string {
+	var texts []string
+	for _, t := range v.only {
+		texts = append(texts, t.text)
+	}
+	return texts
 }
 
 // Round lists the inventory afresh, probes and judges. When ctx ends it returns

@@ -22,7 +22,7 @@ const (
 	exitFail        = 1
 	exitUsage       = 2
 	exitUnknown     = 3
-	exitInterrupted = 130
+	ExitInterrupted = 130
 )
 
 // ErrTerminated, as the cause of a context's end, stands for SIGTERM.
@@ -85,9 +85,8 @@ func (in *invocation) app() *cli.App {
 }
 
 func (in *invocation) complain(err error) {
-	if problems, ok := errors.AsType[plans.Problems](err); ok {
-		err = problems
-	} else {
+	// A plan's problems start with their place, where an editor looks for it.
+	if _, located := errors.AsType[plans.Problems](err); !located {
 		fmt.Fprint(in.Stderr, "routegate: ")
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {

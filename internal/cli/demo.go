@@ -29,7 +29,7 @@ Example:
 			command := func(ctx context.Context, args ...string) int { return Run(ctx, args, env) }
 			err := demo.Run(c.Context, in.Stdout, command, c.Bool("keep"))
 			if c.Err() != nil {
-				in.exit = exitInterrupted
+				in.exit = ExitInterrupted
 			} else if err != nil {
 				in.complain(err)
 				in.exit = exitUnknown

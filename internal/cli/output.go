@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -92,6 +93,15 @@ func (o *output) save(r migrate.Result) error {
 		errs = append(errs, file.write(report.Render(r, file.format, report.Style{})))
 	}
 	return errors.Join(errs...)
+}
+
+// supersede replaces the reports that an earlier run left, which could be taken for this one's.
+func (o *output) supersede(r migrate.Result) error {
+	o.files = slices.DeleteFunc(o.files, func(f reportFile) bool {
+		info, err := os.Stat(f.path)
+		return err != nil || !info.Mode().IsRegular()
+	})
+	return o.save(r)
 }
 
 // special reports whether the path is a link, a pipe or a device, which must be written to and not replaced.

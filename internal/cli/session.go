@@ -57,7 +57,7 @@ func (in *invocation) verdict(n needs, call func(context.Context, *cli.Context, 
 			in.exit = cmp.Or(in.exit, exitUnknown)
 		}
 		if c.Err() != nil {
-			in.exit = exitInterrupted
+			in.exit = ExitInterrupted
 		}
 		return nil
 	}
@@ -77,16 +77,28 @@ func (s *session) start(ctx context.Context) (context.Context, func()) {
 
 // prepare checks all that can be checked without contacting anything.
 func (in *invocation) prepare(c *cli.Context, n needs) (*session, error) {
+	out, err := newOutput(c, in.Env)
+	if err != nil {
+		return nil, err
+	}
+	s, err := in.configure(c, n)
+	if err != nil {
+		return nil, errors.Join(err, out.supersede(migrate.Refused(c.Command.Name, err)))
+	}
+	s.output = out
+	return s, nil
+}
+
+func (in *invocation) configure(c *cli.Context, n needs) (*session, error) {
 	s := &session{progress: newProgress(in.Env)}
 	s.OnScan, s.OnWait = s.progress.step("Scanning", "keys"), s.progress.waiting
 	s.By, s.Reason = in.actor(), c.String("reason")
 
-	var waitErr, timeoutErr, outputErr error
+	var waitErr, timeoutErr error
 	s.Wait, waitErr = duration(c, "wait")
 	s.timeout, timeoutErr = duration(c, "timeout")
-	s.output, outputErr = newOutput(c, in.Env)
 	rate, rateErr := number(c, "rate")
-	if err := errors.Join(waitErr, timeoutErr, outputErr, rateErr); err != nil {
+	if err := errors.Join(waitErr, timeoutErr, rateErr); err != nil {
 		return nil, err
 	}
 	if rate != nil {
@@ -106,7 +118,7 @@ func (in *invocation) prepare(c *cli.Context, n needs) (*session, error) {
 	}
 	s.Verifier, err = verify.New(s.Plan, verify.Options{
 		Only: only, Getenv: in.Getenv, Progress: s.progress.step("Probing", "publishers"),
-		Secrets: []secret.Value{s.conn.Password, s.conn.SentinelPassword},
+		Secrets: []secret.Value{s.conn.Password, s.conn.SentinelPassword, secret.Value(in.Getenv("NOMAD_TOKEN"))},
 	})
 	return s, err
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -15,6 +17,11 @@ func shown(arg string) string {
 	}
 	return fmt.Sprintf("%.80q", arg)
 }
+
+// hasLogin reports whether text would carry a password into a report or the history.
+func hasLogin(text string) bool { return loginURL.MatchString(text) }
+
+var loginURL = regexp.MustCompile(`://[^\s/:]*:\S*@`)
 
 func noCommand(c *cli.Context) error {
 	if !c.Args().Present() {
@@ -45,6 +52,9 @@ func checkUsage(c *cli.Context) error {
 		return fmt.Errorf("%s takes no arguments, and was given %s\nName a plan with --plan FILE, and Redis with --redis ADDR",
 			command.Name, shown(c.Args().First()))
 	}
+	if slices.ContainsFunc(c.Args().Slice(), hasLogin) {
+		return errors.New("a URL with a login belongs after --redis")
+	}
 	for _, flag := range command.Flags {
 		name := flag.Names()[0]
 		var values []string
@@ -55,6 +65,9 @@ func checkUsage(c *cli.Context) error {
 			values = c.StringSlice(name)
 		}
 		for _, value := range values {
+			if name != "redis" && hasLogin(value) {
+				return fmt.Errorf("--%s was given a URL with a login, which belongs after --redis", name)
+			}
 			if c.IsSet(name) && (strings.TrimSpace(value) == "" || strings.HasPrefix(value, "-")) {
 				return fmt.Errorf("--%s needs a value that is not empty and does not start with a dash\nIf it comes from a variable, check that the variable is set", name)
 			}

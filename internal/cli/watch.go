@@ -61,7 +61,8 @@ func (in *invocation) runWatch(c *cli.Context) error {
 	in.exit = exitUnknown
 	s.Watch(ctx, cmp.Or(interval, time.Minute), c.Bool("repin"), func(r migrate.Result) {
 		s.progress.clear()
-		in.exit = exitCode(r.Verdict)
+		// Only --timeout ends watch with this code, and the round that it cuts short may be the one that matters.
+		in.exit = cmp.Or(exitCode(r.Verdict), exitUnknown)
 		latest.Store(new(report.Render(r, report.Prometheus, report.Style{})))
 		err := s.output.save(r)
 		if r.Changes != nil {
@@ -70,14 +71,13 @@ func (in *invocation) runWatch(c *cli.Context) error {
 		}
 		if err != nil {
 			in.complain(err)
-			in.exit = cmp.Or(in.exit, exitUnknown)
 		}
 	})
 	s.progress.clear()
 	if errors.Is(context.Cause(c.Context), ErrTerminated) {
 		in.exit = exitPass
 	} else if c.Err() != nil {
-		in.exit = exitInterrupted
+		in.exit = ExitInterrupted
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"example.com/routegate/catalog"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/certtest"
 	"example.com/routegate/internal/testbed/redistest"
@@ -206,4 +207,38 @@ func TestAReplicaThatAnswersAsAPrimaryIsNeverOptional(t *testing.T) {
 	replica := w.server.AddReplica()
 	w.redisKeys = []string{"replicas: optional", fmt.Sprintf("address_map: {%q: %q}", replica.Addr, redistest.Start(t).Addr)}
 	w.run("apply").exits(3, "unknown redis-unsettled").says("answers as a primary")
+}
+
+// unlink keeps a replica running and away from its primary.
+func unlink(t *testing.T, replica *redistest.Server) {
+	replica.Do("CONFIG", "SET", "masteruser", "nobody")
+	replica.Do("CONFIG", "SET", "masterauth", "wrong")
+	replica.Do("CLIENT", "KILL", "TYPE", "master")
+	testbed.Eventually(t, "the link to drop", func() bool { return replica.Info("master_link_status") == "down" })
+}
+
+func TestAReplicaWhoseLinkIsDown(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	w.server = w.server.AddReplica()
+	run(t, nil, "pin", "--redis", "localhost:"+strconv.Itoa(w.server.Port)).exits(0).pinned(2)
+	unlink(t, w.server)
+	w.run("pin").exits(0).pinned(2)
+
+	w = clustered(t, 1, redistest.Options{})
+	unlink(t, w.cluster.ReplicaOf(w.cluster.PrimaryOf(catalog.GateKey)))
+	w.run("rollback", "--reason", "r").exits(0, "warn gate-unreplicated")
+}
+
+func TestRollbackThroughASentinelThatLags(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	replica := primary.AddReplica()
+	w := around(t, primary.AddSentinel("routes", ""))
+	w.redisKeys = []string{"sentinel: {master: routes}"}
+	testbed.Eventually(t, "the Sentinel to see the replica", func() bool { return w.server.Do("SENTINEL", "REPLICAS", "routes") != "[]" })
+	// A Sentinel undoes a promotion that it did not make; this keeps it from that.
+	replica.Do("REPLICAOF", "NO", "ONE")
+	replica.Do("ACL", "SETUSER", "default", "-replicaof", "-slaveof")
+	w.run("rollback", "--reason", "r").exits(3, "unknown redis-unsettled").says("will be lost")
 }

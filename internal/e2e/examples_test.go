@@ -68,6 +68,7 @@ func TestAReleasesScriptDriftsFromItsPin(t *testing.T) {
 	w := standalone(t)
 	plan := stockExample(t, "e2b-nomad.yaml", w.unlisted("127.0.0.1:0", newVersion))
 	run(t, nil, "pin", "-f", plan, "--redis", w.server.Addr).exits(0).pinned(1)
+	run(t, variables{"NOMAD_ADDR": "http://" + nowhere()}, "preflight", "-f", plan, "--redis", w.server.Addr).exits(3, "warn script-unproven")
 	source := filepath.Join(filepath.Dir(plan), "catalog_redis.go")
 	check(t, os.WriteFile(source, []byte(strings.Replace(read(t, source), "return 2", "return 1", 1)), 0o600))
 	run(t, nil, "validate", "-f", plan).exits(2).says("sha1")

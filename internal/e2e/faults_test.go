@@ -122,8 +122,12 @@ var faults = []fault{
 		return victim.Thaw
 	}},
 	{name: "LOADING", lasting: "unknown redis-unavailable", strike: func(_ *arena, victim *redistest.Server) func() {
-		restart(victim, "--key-load-delay", "20000", "--loading-process-events-interval-bytes", "1024")
-		return func() { victim.Do("CONFIG", "SET", "key-load-delay", "0") }
+		args := []string{"--key-load-delay", "20000"}
+		if !ancient(victim) {
+			args = append(args, "--loading-process-events-interval-bytes", "1024")
+		}
+		restart(victim, args...)
+		return func() { victim.Restart() }
 	}},
 	{name: "BUSY", lasting: "unknown redis-unavailable", strike: func(a *arena, victim *redistest.Server) func() {
 		go func() { _, _ = victim.Try("EVAL", "while true do end", "0") }()
@@ -202,11 +206,14 @@ func (a *arena) recover(heal func()) int {
 }
 
 func (a *arena) endure(f fault) {
+	if f.name == "LOADING" && ancient(a.server) {
+		f.lasting = "unknown redis-unreachable" // it answers only once in every 2 MB that it loads
+	}
 	// Each fault strikes once the command's work is under way.
 	for _, step := range []struct {
 		command, request string
 		nth              int
-	}{{"scan", word("scan"), 4}, {"pin", word("load"), 2}, {"apply", word("load"), 2}} {
+	}{{"scan", word("mget"), 2}, {"pin", word("load"), 2}, {"apply", word("load"), 2}} {
 		a.reset()
 		victim := a.victim(1)
 		var heal func()
@@ -217,7 +224,7 @@ func (a *arena) endure(f fault) {
 		if o.code == 3 && (o.Findings[0].Subject == "" || o.Findings[0].Hint == "") {
 			o.fail("want the node and the next step")
 		}
-		if f.lasting != "" && step.command != "scan" {
+		if step.command != "scan" && f.lasting != "" {
 			o.exits(3, f.lasting)
 		}
 		if changed := a.recover(heal); changed > 0 {
@@ -270,7 +277,7 @@ func TestShrinkingTable(t *testing.T) {
 	routetest.Set{Owner: "a", Lifecycle: 50, Legacy: 50}.Write(t, w.client)
 	ctx := context.Background()
 	routetest.Batch(t, w.client, 20000, func(pipe redis.Pipeliner, i int) { pipe.Set(ctx, strconv.Itoa(i), "", 0) })
-	w.meanwhile([]string{"scan"}, word("scan"), 10, func() {
+	w.meanwhile([]string{"scan"}, word("scan"), 5, func() {
 		routetest.Batch(t, w.client, 20000, func(pipe redis.Pipeliner, i int) { pipe.Del(ctx, strconv.Itoa(i)) })
 		time.Sleep(300 * time.Millisecond)
 	}).exits(0).counts(50, 50, 0)

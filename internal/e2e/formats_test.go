@@ -142,6 +142,7 @@ func TestSecretsAppearNowhere(t *testing.T) {
 	cases := [][]string{
 		{"apply", "-f", good}, {"rollback", "-f", good, "--reason", "r"}, {"status", "-f", good}, {"preflight", "-f", w.plan()}, {"verify", "-f", w.plan()},
 		{"scan", "--redis", guarded.Addr}, {"scan", "--redis", echoing.Addr}, {"scan", "--redis", "rediss://:" + secret + "@" + guarded.Addr},
+		{"scan", "-f", "redis://:" + secret + "@127.0.0.1:1"}, {"explain", "-f", good, "redis://:" + secret + "@127.0.0.1:1"},
 		{"scan", "--password=" + secret}, {"scan", "redis://:" + secret + "@127.0.0.1:1"},
 	}
 	for _, url := range []string{"redis://u:%s@" + nowhere(), "redis://u:%s@127.0.0.1:port", "redis://u:%s/x@127.0.0.1", "http://u:%s@127.0.0.1",
@@ -165,4 +166,23 @@ func TestSecretsAppearNowhere(t *testing.T) {
 	if stored := w.server.Do("GET", catalog.GateKey) + w.server.Do("LRANGE", catalog.HistoryKey, "0", "-1"); strings.Contains(stored, secret) {
 		t.Errorf("the secret is stored: %s", stored)
 	}
+}
+
+func TestNoReportClaimsMoreThanWasChecked(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion, oldVersion)
+	path := filepath.Join(t.TempDir(), "report.md")
+	w.run("verify", "--only", w.fleet[0].IP(), "--report", "markdown="+path).exits(0).says(`"only"`)
+	if !strings.Contains(read(t, path), "PASS: routegate verify --only "+w.fleet[0].IP()) {
+		t.Errorf("the wave is not named in:\n%s", read(t, path))
+	}
+	w.publisherKeys = []string{"at_lest: 1"}
+	w.run("verify", "--report", "markdown="+path).exits(2)
+	if !strings.HasPrefix(read(t, path), "## UNKNOWN") {
+		t.Errorf("the earlier report stands:\n%s", read(t, path))
+	}
+
+	w.publisherKeys = nil
+	w.upgrade(w.fleet[1], 4)
+	w.run("watch", "--timeout", "2s").exits(3)
 }

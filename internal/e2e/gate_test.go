@@ -92,7 +92,7 @@ func TestKillAtEveryStep(t *testing.T) {
 	for step, struck := 1, true; struck; step++ {
 		w.server.Do("DEL", catalog.GateKey, catalog.HistoryKey)
 		w.server.Do("SCRIPT", "FLUSH")
-		_, struck = w.during(func() *running { return w.spawn("apply") }, "\r\n", step, func(r *running) redistest.Action {
+		_, struck = w.during(func() *running { return w.start("apply") }, "\r\n", step, func(r *running) redistest.Action {
 			check(t, r.process.Kill())
 			<-r.done
 			return redistest.Forward
@@ -116,7 +116,7 @@ func TestInterruptAndTimeout(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).intercept().publishers(newVersion)
 	for _, request := range []string{word("hello"), word("scan"), word("mget"), word("load"), gateWrite} {
-		o, _ := w.during(func() *running { return w.spawn("apply") }, request, 1, func(r *running) redistest.Action {
+		o, _ := w.during(func() *running { return w.start("apply") }, request, 1, func(r *running) redistest.Action {
 			check(t, r.process.Signal(os.Interrupt))
 			<-r.done
 			return redistest.HangUp
@@ -126,11 +126,11 @@ func TestInterruptAndTimeout(t *testing.T) {
 		}
 	}
 	w.publisherKeys = []string{"stable_for: 1h"}
-	waiting := w.spawn("apply")
+	waiting := w.start("apply")
 	waiting.await("Waiting")
 	check(t, waiting.process.Signal(syscall.SIGTERM))
 	waiting.wait().exits(130)
-	w.run("apply", "--timeout", "300ms").exits(3, "unknown cut-short").says("--timeout")
+	w.run("apply", "--timeout", "1s").exits(3, "unknown cut-short").says("--timeout")
 	w.run("status").gate(false, 0)
 }
 
@@ -220,6 +220,7 @@ func TestWaitingForAcknowledgements(t *testing.T) {
 	w.publisherKeys = []string{"probe: {type: heartbeat}"}
 	follower := w.follower("a", "127.0.0.2", newVersion)
 	check(t, follower.Start(context.Background(), catalog.Sandbox{ID: "i1", ExecutionID: "e", LifecycleID: "l"}))
+	w.run("preflight").exits(0, "warn inventory-none")
 	for _, args := range [][]string{{"apply"}, {"rollback", "--reason", "r"}} {
 		o := w.run(append(args, "--wait", "30s")...).exits(0)
 		if state, _ := follower.Gate(); state.Enabled != o.Gate.Enabled || !w.run("status").Gate.Acknowledgements[0].Applied {
@@ -233,4 +234,12 @@ func TestWaitingForAcknowledgements(t *testing.T) {
 	w.server.Do("HSET", catalog.HeartbeatsKey, "stuck", stuck)
 	w.run("apply", "--after-rollback", "--wait", "1s").exits(3, "unknown gate-unacknowledged").gate(true, 3).says("stuck")
 	w.run("status", "--format", "text").exits(0).says("applied by 1 of 2", "no, at epoch 2")
+}
+
+func TestScriptsFlushedDuringTheProbes(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept().publishers(newVersion)
+	// The heartbeats are read for the second time right before the probes.
+	w.meanwhile([]string{"apply"}, word("hgetall"), 2, func() { w.server.Do("SCRIPT", "FLUSH") }).exits(0).gate(true, 1)
+	w.run("pin", "--check").exits(0)
 }

@@ -12,7 +12,7 @@ import (
 
 // capped runs the built command with at most 512 MiB of data.
 func capped(t *testing.T, args ...string) outcome {
-	cmd := exec.Command("sh", append([]string{"-c", `ulimit -d 524288 && exec "$@"`, "sh", binary}, args...)...)
+	cmd := exec.Command("sh", append([]string{"-c", `ulimit -d 524288 && exec "$@"`, "sh", plainBinary}, args...)...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	out, _ := cmd.CombinedOutput()
 	o := outcome{t: t, code: cmd.ProcessState.ExitCode(), stdout: string(out)}

@@ -2,23 +2,22 @@
 package e2e_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
-	"example.com/routegate/internal/cli"
 	"example.com/routegate/internal/testbed"
 )
 
-// binary is the built command. Most tests call cli.Run, which the race detector can see into.
-var binary string
+// binary is the built command, with the race detector if the tests have it. plainBinary never has it.
+var binary, plainBinary string
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "routegate-e2e-")
@@ -26,9 +25,16 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "routegate")
-	if out, err := exec.Command("go", "build", "-o", binary, "../..").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, out))
+	build := func(path string, flags ...string) string {
+		if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../.."})...).CombinedOutput(); err != nil {
+			panic(fmt.Sprintf("%v\n%s", err, out))
+		}
+		return path
+	}
+	plainBinary = build(filepath.Join(dir, "routegate"))
+	binary = plainBinary
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		binary = build(filepath.Join(dir, "race", "routegate"), "-race")
 	}
 	m.Run()
 }
@@ -131,27 +137,13 @@ type running struct {
 
 type variables map[string]string
 
-// start runs a command in this process.
+// start runs the built command.
 func start(t testing.TB, env variables, args ...string) *running {
-	ctx, cancel := context.WithCancel(context.Background())
-	r := &running{t: t, done: make(chan struct{})}
-	go func() {
-		defer close(r.done)
-		r.code = cli.Run(ctx, args, cli.Env{Stdout: &r.stdout, Stderr: &r.stderr, Getenv: func(name string) string { return env[name] }})
-	}()
-	t.Cleanup(func() {
-		cancel()
-		<-r.done
-	})
-	return r
-}
-
-// spawn runs the built command.
-func spawn(t testing.TB, env variables, args ...string) *running {
 	t.Helper()
 	r := &running{t: t, done: make(chan struct{})}
 	cmd := exec.Command(binary, args...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.Env = &r.stdout, &r.stderr, testbed.DieWithParent(), []string{"PATH=" + os.Getenv("PATH")}
+	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -174,6 +166,9 @@ func spawn(t testing.TB, env variables, args ...string) *running {
 func (r *running) wait() outcome {
 	<-r.done
 	o := outcome{t: r.t, code: r.code, stdout: r.stdout.String(), stderr: r.stderr.String()}
+	if strings.Contains(o.stderr, "DATA RACE") {
+		r.t.Error(o.stderr)
+	}
 	_ = json.Unmarshal([]byte(o.stdout), &o.report) // other formats leave the report empty
 	return o
 }

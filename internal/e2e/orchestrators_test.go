@@ -24,7 +24,7 @@ func TestRealKubernetesExample(t *testing.T) {
 	cluster.AddNamespace("e2b")
 	env := variables{"REDIS_URL": w.server.Addr, "KUBECONFIG": cluster.Kubeconfig}
 	apply := func() outcome {
-		return spawn(t, env, "apply", "--format", "json", "-f", stockExample(t, "e2b-kubernetes.yaml", current)).wait()
+		return start(t, env, "apply", "--format", "json", "-f", stockExample(t, "e2b-kubernetes.yaml", current)).wait()
 	}
 	apply().exits(3, "unknown inventory-empty")
 
@@ -44,7 +44,7 @@ func TestRealNomadExample(t *testing.T) {
 	cluster := nomadtest.Start(t, publisher.IP(), false)
 	env := variables{"REDIS_URL": w.server.Addr, "NOMAD_ADDR": cluster.Addr}
 	apply := func() outcome {
-		return spawn(t, env, "apply", "--format", "json", "-f", stockExample(t, "e2b-nomad.yaml", publisher)).wait()
+		return start(t, env, "apply", "--format", "json", "-f", stockExample(t, "e2b-nomad.yaml", publisher)).wait()
 	}
 	cluster.RunJob("default", "orchestrator-0dd", publisher.IP())
 	apply().exits(1, "fail publisher-outdated")

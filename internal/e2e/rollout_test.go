@@ -8,7 +8,7 @@ import (
 	"example.com/routegate/internal/testbed/routetest"
 )
 
-// The built command, under the manual's ACLs, which deny CONFIG, ROLE, WAIT, CLIENT and CLUSTER SHARDS.
+// It runs under the manual's ACLs, which deny CONFIG, ROLE, WAIT, CLIENT and CLUSTER SHARDS.
 func TestRolloutOnACluster(t *testing.T) {
 	t.Parallel()
 	w := clustered(t, 1, redistest.Options{}).publishers(newVersion, newVersion, oldVersion)
@@ -17,44 +17,44 @@ func TestRolloutOnACluster(t *testing.T) {
 	reader, writer := w.as("read"), w.as("apply")
 	before := w.snapshot()
 
-	scan := reader.spawn("scan").wait().exits(0).counts(304, 204, 0)
+	scan := reader.run("scan").exits(0).counts(304, 204, 0)
 	for _, shard := range scan.Records.Shards {
 		if shard.Legacy == 0 || len(scan.Records.Shards) != 3 {
 			scan.fail("want legacy records on each of three shards")
 		}
 	}
-	reader.spawn("pin", "--check").wait().exits(1, "fail script-missing")
-	reader.spawn("pin").wait().exits(3, "unknown redis-denied")
-	pin := writer.spawn("pin").wait().exits(0).pinned(6)
+	reader.run("pin", "--check").exits(1, "fail script-missing")
+	reader.run("pin").exits(3, "unknown redis-denied")
+	pin := writer.run("pin").exits(0).pinned(6)
 	for _, n := range pin.Scripts[0].Nodes {
 		if n.Proven != (n.Role == "primary") {
 			pin.fail("want a proof on every primary")
 		}
 	}
-	reader.spawn("pin", "--check").wait().exits(0).pinned(6)
+	reader.run("pin", "--check").exits(0).pinned(6)
 
 	old := w.fleet[2]
-	reader.spawn("verify").wait().exits(1, "fail publisher-outdated").says(old.Addr())
-	reader.spawn("preflight").wait().exits(1, "fail publisher-outdated").gate(false, 0)
-	writer.spawn("apply").wait().exits(1, "fail publisher-outdated").gate(false, 0)
+	reader.run("verify").exits(1, "fail publisher-outdated").says(old.Addr())
+	reader.run("preflight").exits(1, "fail publisher-outdated").gate(false, 0)
+	writer.run("apply").exits(1, "fail publisher-outdated").gate(false, 0)
 
 	w.upgrade(old, 0)
-	reader.spawn("apply", "--dry-run").wait().exits(0, "warn publisher-replaced").gate(false, 0)
-	if opened := writer.spawn("apply").wait().exits(0).gate(true, 1); opened.has("warn gate-unreplicated") || !opened.Gate.Changed {
+	reader.run("apply", "--dry-run").exits(0, "warn publisher-replaced").gate(false, 0)
+	if opened := writer.run("apply").exits(0).gate(true, 1); opened.has("warn gate-unreplicated") || !opened.Gate.Changed {
 		opened.fail("want a change that the replica has confirmed")
 	}
-	if again := writer.spawn("apply").wait().exits(0).gate(true, 1); again.Gate.Changed {
+	if again := writer.run("apply").exits(0).gate(true, 1); again.Gate.Changed {
 		again.fail("want no change")
 	}
-	reader.spawn("preflight").wait().exits(0).gate(true, 1)
-	reader.spawn("explain", routetest.Set{Name: w.fleet[0].Info().Instance}.Key(0)).wait().exits(0)
+	reader.run("preflight").exits(0).gate(true, 1)
+	reader.run("explain", routetest.Set{Name: w.fleet[0].Info().Instance}.Key(0)).exits(0)
 
-	writer.spawn("rollback", "--reason", "a drill").wait().exits(0).gate(false, 2).says("race")
-	reader.spawn("preflight").wait().exits(1, "fail gate-rolled-back")
-	writer.spawn("apply").wait().exits(1, "fail gate-rolled-back").says("a drill", "--after-rollback")
-	writer.spawn("apply", "--after-rollback").wait().exits(0).gate(true, 3)
+	writer.run("rollback", "--reason", "a drill").exits(0).gate(false, 2).says("race")
+	reader.run("preflight").exits(1, "fail gate-rolled-back")
+	writer.run("apply").exits(1, "fail gate-rolled-back").says("a drill", "--after-rollback")
+	writer.run("apply", "--after-rollback").exits(0).gate(true, 3)
 
-	status := reader.spawn("status").wait().exits(0).gate(true, 3)
+	status := reader.run("status").exits(0).gate(true, 3)
 	if h := status.Gate.History; len(h) != 3 || h[1].Reason != "a drill" || h[1].Enabled || h[2].By == "" || len(h[2].Digest) != 64 {
 		status.fail("want who, why and the plan's digest in the history")
 	}
@@ -90,7 +90,7 @@ func TestPinsOutliveAPromotionAndNotARestart(t *testing.T) {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	// The operator's own variables must not reach the demo's commands.
-	demo := spawn(t, variables{"REDIS_TLS_ENABLED": "true", "REDIS_PASSWORD": password}, "demo", "--keep")
+	demo := start(t, variables{"REDIS_TLS_ENABLED": "true", "REDIS_PASSWORD": password}, "demo", "--keep")
 	demo.await("apply --after-rollback -f")
 	text := demo.stdout.String()
 	for _, want := range []string{"answers: deleted", "route is gone", "below 0.17.0", "(exit 1)", "open, epoch 1", "answers: superseded"} {
@@ -103,12 +103,12 @@ func TestDemo(t *testing.T) {
 	tried := 0
 	for line := range strings.Lines(text) {
 		if args, ok := strings.CutPrefix(line, "  "+binary); ok {
-			spawn(t, nil, strings.Fields(args)...).wait().exits(0)
+			start(t, nil, strings.Fields(args)...).wait().exits(0)
 			tried++
 		}
 	}
 	if tried < 5 {
 		t.Errorf("the demo suggested %d commands", tried)
 	}
-	spawn(t, nil, "demo").wait().exits(0)
+	start(t, nil, "demo").wait().exits(0)
 }

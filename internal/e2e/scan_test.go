@@ -81,7 +81,7 @@ func TestPrefixIsLiteral(t *testing.T) {
 func TestRepeatedKeysCountOnce(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).intercept()
-	routetest.Set{Lifecycle: 3000, Legacy: 2000, Owner: "a"}.Write(t, w.client)
+	routetest.Set{Lifecycle: 9000, Legacy: 2000, Owner: "a"}.Write(t, w.client)
 	// Zeroing one cursor makes the server list its first pages again.
 	cursor := regexp.MustCompile(`scan\r\n\$\d+\r\n(\d+)`)
 	var scans atomic.Int32
@@ -91,7 +91,7 @@ func TestRepeatedKeysCountOnce(t *testing.T) {
 		}
 		return redistest.Forward
 	})
-	w.run("scan").exits(0).counts(3000, 2000, 0)
+	w.run("scan").exits(0).counts(9000, 2000, 0)
 	if scans.Load() < 4 {
 		t.Errorf("only %d pages were listed", scans.Load())
 	}
@@ -169,4 +169,13 @@ func TestExplain(t *testing.T) {
 	}
 	w.run("explain", "--format", "text", set.Key(0)).exits(0).says("127.0.0.2", "Expires     in 24h")
 	w.run("explain", "nothing").exits(1, "fail record-absent")
+}
+
+func TestKeysWithNoValueByTheTimeTheyAreRead(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept()
+	w.server.Do("HSET", prefix+"hash", "execution_id", "e")
+	w.run("scan").exits(0).counts(0, 0, 1)
+	routetest.Set{Owner: "a", Legacy: 3}.Write(t, w.client)
+	w.meanwhile([]string{"scan"}, word("mget"), 1, func() { w.server.Do("FLUSHDB") }).exits(0).counts(0, 0, 0)
 }

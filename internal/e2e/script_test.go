@@ -23,7 +23,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			server := servers[filepath.Base(env.WorkDir)]
-			env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
+			env.Setenv("PATH", filepath.Dir(plainBinary)+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("ADDR", server.Addr)
 			env.Setenv("LUA", lua)
 			return nil

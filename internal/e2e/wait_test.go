@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/internal/testbed/routetest"
 )
 
 func TestWaitEndsWithAPassOrTheLastVerdict(t *testing.T) {
@@ -92,4 +94,29 @@ func TestAStragglerIsFollowedUntilItStops(t *testing.T) {
 		delist()
 		draining.Stop()
 	}).exits(0).gate(true, 1)
+}
+
+func TestAStalledStragglerIsNotGone(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept().publishers(newVersion)
+	old := w.unlisted("127.0.0.2:0", oldVersion)
+	records := w.own(old, 0, 1)
+	w.publisherKeys = []string{fmt.Sprintf("probe: {type: grpc, port: %d, timeout: 1s}", old.Port()), "owner_networks: [127.0.0.2]"}
+	w.meanwhile([]string{"apply", "--wait", "6s"}, word("lrange"), 2, func() {
+		w.server.Do("DEL", records.Key(0))
+		old.Update(func(info *simfleet.Info) { info.Hang = true })
+	}).exits(3, "unknown publisher-unreachable").gate(false, 0)
+}
+
+func TestAReplacedOwnerThatStillWrites(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept().publishers(newVersion)
+	ghost := routetest.Set{Name: "ghost", Owner: "ghost", IP: w.fleet[0].IP(), Legacy: 1}
+	ghost.Write(t, w.client)
+	w.publisherKeys = []string{"stable_for: 1s"}
+	w.meanwhile([]string{"apply"}, word("lrange"), 2, func() {
+		ghost.Legacy++
+		ghost.Write(t, w.client)
+	}).exits(3, "unknown publisher-still-writing").gate(false, 0)
+	w.run("apply").exits(0, "warn publisher-replaced")
 }

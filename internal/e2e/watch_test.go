@@ -29,7 +29,7 @@ func TestWatchReportsDrift(t *testing.T) {
 	w := standalone(t).publishers(newVersion)
 	w.run("apply").exits(0)
 	gate, listen := w.server.Do("GET", catalog.GateKey), nowhere()
-	watch := w.spawn("watch", "--interval", "50ms", "--listen", listen, "--format", "text")
+	watch := w.start("watch", "--interval", "50ms", "--listen", listen, "--format", "text")
 	verdict := func(want string) {
 		t.Helper()
 		testbed.Eventually(t, "the verdict "+want, func() bool { return strings.Contains(scrape(listen), `verdict="`+want+`"} 1`) })
@@ -72,7 +72,7 @@ func TestWatchReportsDrift(t *testing.T) {
 func TestWatchRepins(t *testing.T) {
 	t.Parallel()
 	w := clustered(t, 0, redistest.Options{}).publishers(newVersion)
-	watch := w.spawn("watch", "--interval", "50ms", "--repin")
+	watch := w.start("watch", "--interval", "50ms", "--repin")
 	watch.await(`"first":true`)
 	added := w.cluster.AddShard()
 	watch.await(added.Addr + " joined as a primary")

@@ -194,8 +194,12 @@ func (w *world) flags(args []string) []string {
 }
 
 func (w *world) start(args ...string) *running { return start(w.t, w.env, w.flags(args)...) }
-func (w *world) spawn(args ...string) *running { return spawn(w.t, w.env, w.flags(args)...) }
 func (w *world) run(args ...string) outcome    { return w.start(args...).wait() }
+
+// ancient reports whether the server is Redis 6.2.
+func ancient(server *redistest.Server) bool {
+	return strings.HasPrefix(server.Info("redis_version"), "6.")
+}
 
 var manualACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-.*$`)
 
@@ -203,7 +207,7 @@ var manualACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-.*$`)
 func (w *world) as(user string) *world {
 	for _, line := range manualACLs.FindAllString(read(w.t, "../../docs/redis.md"), -1) {
 		line = strings.Replace(line, "PASSWORD", password, 1)
-		if strings.HasPrefix(w.server.Info("redis_version"), "6.") {
+		if ancient(w.server) {
 			line = strings.ReplaceAll(line, "%R~", "~")
 		}
 		for _, node := range w.nodes() {

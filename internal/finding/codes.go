@@ -30,6 +30,7 @@ const (
 	ScriptMissing   Code = "script-missing"
 	ScriptBroken    Code = "script-broken"
 	ScriptUnsafe    Code = "script-unsafe"
+	ScriptUnproven  Code = "script-unproven"
 	ScriptEvictions Code = "script-evictions"
 )
 
@@ -49,3 +50,6 @@ const (
 
 // CutShort means that the timeout or a signal ended the command.
 const CutShort Code = "cut-short"
+
+// BadInput stands in a report file for a command that refused its flags or its plan.
+const BadInput Code = "bad-input"

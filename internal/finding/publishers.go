@@ -16,9 +16,11 @@ const (
 	PublisherDuplicate     Code = "publisher-duplicate"
 	PublisherReplaced      Code = "publisher-replaced"
 	PublisherWaived        Code = "publisher-waived"
+	PublisherStillWriting  Code = "publisher-still-writing"
 
 	InventoryFailed Code = "inventory-failed"
 	InventoryEmpty  Code = "inventory-empty"
+	InventoryNone   Code = "inventory-none"
 
 	RosterEmpty      Code = "roster-empty"
 	RosterTooFew     Code = "roster-too-few"

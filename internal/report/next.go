@@ -43,8 +43,11 @@ func afterPass(r migrate.Result) string {
 		}
 		return "Legacy records drain once no publisher writes them. `routegate preflight` shows whether the fleet is ready."
 	case "pin":
-		return "The scripts are in place. A node that restarts loses them: check with `routegate pin --check`."
+		return "Every node has the scripts loaded. A node that restarts loses them: check with `routegate pin --check`."
 	case "verify":
+		if len(r.Only) > 0 {
+			return "This wave is current; the rest of the fleet was not checked."
+		}
 		return "No publisher that was checked stands in the way. `routegate preflight` makes every check."
 	case "explain":
 		return "The record was only read."

@@ -26,6 +26,9 @@ func title(r migrate.Result) string {
 	if r.DryRun {
 		text += " --dry-run"
 	}
+	if len(r.Only) > 0 {
+		text += " --only " + prose.Clip(strings.Join(r.Only, ","), longestName)
+	}
 	if r.Plan != "" {
 		text += " (" + prose.Clip(r.Plan, longestName) + ")"
 	}

@@ -1,7 +1,10 @@
 // Package secret keeps passwords and tokens out of output.
 package secret
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 const mask = "[redacted]"
 
@@ -15,6 +18,10 @@ func (Value) GoString() string { return mask }
 // MarshalText masks the value in JSON and YAML.
 func (Value) MarshalText() ([]byte, error) { return []byte(mask), nil }
 
+// credentials finds what a library may have sent, or been given, without routegate seeing it:
+// an Authorization header, and the user part of a URL.
+var credentials = regexp.MustCompile(`\b((?:Bearer|Basic) )[\w.~+/=-]+|(://)[^\s/]*(@)`)
+
 // Scrub masks the secrets in text that a server or another program wrote.
 // Call it before cutting the text short, or half a secret may survive.
 func Scrub(text string, secrets ...Value) string {
@@ -23,5 +30,8 @@ func Scrub(text string, secrets ...Value) string {
 			text = strings.ReplaceAll(text, string(s), mask)
 		}
 	}
-	return text
+	if !strings.ContainsAny(text, " @") {
+		return text
+	}
+	return credentials.ReplaceAllString(text, "${1}${2}"+mask+"${3}")
 }

@@ -3,8 +3,11 @@ package pin
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"example.com/routegate/lua"
 )
@@ -17,6 +20,8 @@ type row struct {
 	value  string
 	args   []string
 	want   effect
+	// ttl is the record's; 0 is none.
+	ttl time.Duration
 }
 
 // stored is what a row puts under the key.
@@ -64,6 +69,13 @@ func (r record) with(field, value string) record {
 	return changed
 }
 
+func (r record) withAll(fields []string, value string) record {
+	for _, field := range fields {
+		r = r.with(field, value)
+	}
+	return r
+}
+
 func (r record) String() string {
 	text, _ := json.Marshal(r)
 	return string(text)
@@ -81,15 +93,32 @@ var notIDs = []struct{ name, json, lookalike string }{
 	{"an object", `{}`, "{}"},
 }
 
-// truthTable lists what a script of a contract must do.
+// truthTable lists what a script of a contract must do. Real records come with
+// and without a placement, and with any TTL. No TTL here is a whole number of
+// seconds, so that rewriting one in seconds shows.
 func truthTable(contract lua.Contract) []row {
 	owned := record{"orchestrator_ip": json.RawMessage(`"127.0.0.1"`), "sandbox_max_length_in_hours": json.RawMessage(`1`),
 		"sandbox_started_at": json.RawMessage(`"2026-01-01T00:00:00Z"`)}
 	for field, id := range ids {
 		owned = owned.with(field, quoted(id))
 	}
-	legacy := owned.with(lifecycleField, "")
+	var rows []row
+	add := func(table []row, kind string, ttl time.Duration) {
+		for _, r := range table {
+			r.name, r.ttl = r.name+kind, ttl
+			rows = append(rows, r)
+		}
+	}
+	plain := rowsFor(contract, owned)
+	add(plain, "", 49*time.Hour+500*time.Millisecond)
+	add(rowsFor(contract, owned.with("network_placement", `{"zone":[1,"a"]}`)), ", with a network placement", 7500*time.Millisecond)
+	add(plain[:2], ", with no expiry", 0)
+	return rows
+}
 
+// rowsFor lists a contract's rows around one record. The first deletes, and the second refuses.
+func rowsFor(contract lua.Contract, owned record) []row {
+	legacy := owned.with(lifecycleField, "")
 	switch contract {
 	case lua.OwnerDelete:
 		t := newTable(owned, executionField, lifecycleField, orchestratorField)
@@ -132,7 +161,11 @@ func newTable(base record, fields ...string) *table {
 		t.exact = append(t.exact, ids[field])
 	}
 	t.add("its owner's record", base, t.exact, deletes)
-	t.add("its owner's record with a network placement", base.with("network_placement", `{"zone":[1,"a"]}`), t.exact, deletes)
+	for some := range subsets(fields) {
+		names := strings.Join(some, " and ")
+		t.add("a record with another "+names, base.withAll(some, `"other"`), t.exact, refuses)
+		t.add("an empty "+names+" as its argument", base, t.given("", some...), refuses)
+	}
 	t.rows = append(t.rows,
 		row{name: "no record", stored: nothing, args: t.exact, want: findsNothing},
 		row{name: "a key that holds a hash", stored: aHash, args: t.exact})
@@ -142,13 +175,15 @@ func newTable(base record, fields ...string) *table {
 	}
 	for i, field := range fields {
 		id := ids[field]
-		t.add("a record with another "+field, base.with(field, `"other"`), t.exact, refuses)
 		t.add("a record whose "+field+" extends the one given", base.with(field, quoted(id+"0")), t.exact, refuses)
 		t.add("a record whose "+field+" starts the one given", base.with(field, quoted(id[:8])), t.exact, refuses)
 		t.add("a record whose "+field+" differs in letter case", base.with(field, quoted(string(id[0]&^0x20)+id[1:])), t.exact, refuses)
 		t.add("a record that has the given "+field+" only inside another field",
 			base.with(field, `"other"`).with("network_placement", record{}.with(field, quoted(id)).String()), t.exact, refuses)
-		t.add("an empty "+field+" as its argument", base, t.given(field, ""), refuses)
+		if i > 0 {
+			t.add("a record whose IDs match only when they are joined",
+				base.with(fields[i-1], quoted(t.exact[i-1]+id[:1])).with(field, quoted(id[1:])), t.exact, refuses)
+		}
 		t.add("no argument for "+field, base, t.exact[:i], refuses)
 	}
 	return t
@@ -160,18 +195,40 @@ func (t *table) needsID(fields ...string) {
 		for _, v := range notIDs {
 			name, r := "a record whose "+field+" is "+v.name, t.base.with(field, v.json)
 			t.add(name, r, t.exact, refuses)
-			t.add(fmt.Sprintf("%s, and the argument %q", name, v.lookalike), r, t.given(field, v.lookalike), refuses)
+			t.add(fmt.Sprintf("%s, and the argument %q", name, v.lookalike), r, t.given(v.lookalike, field), refuses)
 		}
-		name, missing := "a record whose "+field+" is missing", t.base.with(field, "")
-		t.add(name+", and an empty argument", missing, t.given(field, ""), refuses)
-		t.add(name+", and no argument for it", missing, t.exact[:slices.Index(t.fields, field)], refuses)
+	}
+	for some := range subsets(fields) {
+		name, missing := "a record without "+strings.Join(some, " or "), t.base.withAll(some, "")
+		t.add(name, missing, t.exact, refuses)
+		t.add(name+", and empty arguments", missing, t.given("", some...), refuses)
+		t.add(name+", and no arguments for them", missing, t.exact[:slices.Index(t.fields, some[0])], refuses)
 	}
 }
 
-// given returns the owner's arguments with one replaced.
-func (t *table) given(field, arg string) []string {
+// subsets yields each choice of one or more fields.
+func subsets(fields []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for choice := 1; choice < 1<<len(fields); choice++ {
+			var some []string
+			for i, field := range fields {
+				if choice>>i&1 == 1 {
+					some = append(some, field)
+				}
+			}
+			if !yield(some) {
+				return
+			}
+		}
+	}
+}
+
+// given returns the owner's arguments, with those for some fields replaced.
+func (t *table) given(arg string, fields ...string) []string {
 	args := slices.Clone(t.exact)
-	args[slices.Index(t.fields, field)] = arg
+	for _, field := range fields {
+		args[slices.Index(t.fields, field)] = arg
+	}
 	return args
 }
 

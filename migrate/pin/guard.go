@@ -12,7 +12,7 @@ var (
 	// luaToken finds comments, strings and words, so that none is taken for another.
 	luaToken = regexp.MustCompile(`(?s)--\[=*\[.*?\]=*\]|--[^\n]*|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\w+`)
 	// sweeping commands reach keys that the script was not given.
-	sweeping = regexp.MustCompile(`(?i)^['"](flushall|flushdb|swapdb|keys|scan|randomkey)['"]$`)
+	sweeping = regexp.MustCompile(`(?i)^['"](flushall|flushdb|swapdb|keys|scan|randomkey|rename|renamenx|copy|move)['"]$`)
 )
 
 // Screen finds, offline, the scripts that must not be tried on a live server. The proof
@@ -30,11 +30,12 @@ func Screen(scripts []lua.Script) []finding.Finding {
 }
 
 func hazard(source string) string {
-	for _, token := range luaToken.FindAllString(source, -1) {
+	tokens := luaToken.FindAllString(source, -1)
+	for i, token := range tokens {
 		switch {
 		case token == "while" || token == "repeat":
 			return "it has a " + token + " loop, which could block Redis"
-		case sweeping.MatchString(token):
+		case i > 0 && strings.HasSuffix(tokens[i-1], "call") && sweeping.MatchString(token):
 			return "it calls " + strings.ToUpper(token[1:len(token)-1]) + ", which reaches other keys"
 		}
 	}

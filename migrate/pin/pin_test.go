@@ -60,6 +60,14 @@ func TestEachScriptKeepsItsOwnContractOnly(t *testing.T) {
 	}
 }
 
+func TestARefusalMayBeAnyError(t *testing.T) {
+	script := sound(lua.OwnerDelete)
+	script.Source = strings.NewReplacer("return 2", "return redis.error_reply('owner MOVED')", "return 4", "return redis.error_reply('keys')").Replace(script.Source)
+	if _, findings := prove(t, nodes(t, redistest.Start(t)), script); len(findings) > 0 {
+		t.Error(findings)
+	}
+}
+
 func TestBrokenScriptsAreRejected(t *testing.T) {
 	type mutation struct{ from, to, want string }
 	// Every script must break in each of these ways.
@@ -81,7 +89,11 @@ func TestBrokenScriptsAreRejected(t *testing.T) {
 		{"local stored =", "if redis.call('TYPE', KEYS[1]).ok == 'hash' then return redis.call('DEL', KEYS[1]) end local stored =", "a hash"},
 		{"execution ~= ARGV[1]", "false", "another execution_id"},
 		{"execution ~= ARGV[1]", "execution:lower() ~= ARGV[1]", "letter case"},
-		{"execution ~= ARGV[1]", "not stored:find(ARGV[1] or '?', 1, true)", "extends the one given"},
+		{"execution ~= ARGV[1]", "#(ARGV[1] or '') == 0 or not stored:find(ARGV[1], 1, true)", "extends the one given"},
+		{"return 2", "if redis.call('TTL', KEYS[1]) > 300 then redis.call('EXPIRE', KEYS[1], 300) end return 2", "changed its expiry"},
+		{"return 2", "if redis.call('TTL', KEYS[1]) < 0 then redis.call('DEL', KEYS[1]) end return 2", "with no expiry"},
+		{"return 2", "if record.network_placement and record.network_placement.zone then redis.call('DEL', KEYS[1]) end return 2", "with a network placement"},
+		{"redis.call('DEL', KEYS[1])", "redis.call('RENAME', KEYS[1], KEYS[1] .. ':tomb')", "RENAME"},
 		{"return 1", "return return", "does not compile"},
 		{"return 2", "redis.call('flushdb') return 2", "FLUSHDB"},
 		{"return 2", "while true do end", "while loop"},
@@ -91,12 +103,17 @@ func TestBrokenScriptsAreRejected(t *testing.T) {
 		lua.OwnerDelete: {
 			{"lifecycle ~= ARGV[2]", "false", "another lifecycle_id"},
 			{"orchestrator ~= ARGV[3]", "false", "another orchestrator_id"},
+			{"lifecycle ~= ARGV[2] or orchestrator ~= ARGV[3]", "(lifecycle ~= ARGV[2]) ~= (orchestrator ~= ARGV[3])", "lifecycle_id and orchestrator_id"},
+			{"lifecycle ~= ARGV[2] or orchestrator ~= ARGV[3]", "lifecycle .. orchestrator ~= ARGV[2] .. ARGV[3]", "joined"},
+			{"if not (present(ARGV[1])", "if ARGV[1] == execution and ARGV[2] == '' and ARGV[3] == '' then return redis.call('DEL', KEYS[1]) end " +
+				"if not (present(ARGV[1])", "an empty lifecycle_id and orchestrator_id"},
 			{" and id ~= ''", "", "is empty"},
-			{"type(id) == 'string' and id ~= ''", "id ~= ''", "is missing"},
+			{"type(id) == 'string' and id ~= ''", "id ~= ''", "without orchestrator_id"},
 			{"record.lifecycle_id,", "record.lifecycle_id or ARGV[2],", "lifecycle_id is missing"},
 			{"record.lifecycle_id,", "type(record.lifecycle_id) == 'number' and tostring(record.lifecycle_id) or record.lifecycle_id,", "a number"},
 		},
 		lua.LegacyDelete: {
+			{"record.lifecycle_id ~= nil", "record.lifecycle_id ~= nil and not record.network_placement", "with a network placement"},
 			{"record.lifecycle_id ~= nil", "false", "a lifecycle-bearing record"},
 			{"record.lifecycle_id ~= nil", "type(record.lifecycle_id) == 'string'", "lifecycle_id is null"},
 			{"record.lifecycle_id ~= nil", "record.lifecycle_id", "lifecycle_id is false"},

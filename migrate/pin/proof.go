@@ -14,9 +14,6 @@ import (
 	"example.com/routegate/migrate/shards"
 )
 
-// scratchTTL is no whole number of seconds, so that rewriting it in seconds shows.
-const scratchTTL = 97*time.Second + 500*time.Millisecond
-
 // trial is a row with the commands that ran it.
 type trial struct {
 	row
@@ -76,12 +73,12 @@ func scratchKey(node shards.Node) string {
 func queue(ctx context.Context, tx redis.Pipeliner, key, sha string, r row) trial {
 	switch r.stored {
 	case aString:
-		tx.Set(ctx, key, r.value, scratchTTL)
+		tx.Set(ctx, key, r.value, r.ttl)
 	case aHash:
 		r.value = r.args[0]
 		tx.Del(ctx, key)
 		tx.HSet(ctx, key, executionField, r.value)
-		tx.PExpire(ctx, key, scratchTTL)
+		tx.PExpire(ctx, key, r.ttl)
 	case nothing:
 		tx.Del(ctx, key)
 	}

@@ -29,10 +29,10 @@ func (r *replies) next() (string, error) {
 		case kind == '-':
 			return "", refusal(strings.Clone(header))
 		case kind == '*' && size > 0:
-		case kind != '$' || err != nil || size+2 > len(rest):
-			return "", errors.New("MGET answered with something other than values")
-		case size < 0:
+		case kind == '$' && size == -1:
 			return "", nil
+		case kind != '$' || err != nil || size < 0 || size+2 > len(rest):
+			return "", errors.New("MGET answered with something other than values")
 		default:
 			*r = rest[size+2:]
 			return string(rest[:size]), nil

@@ -25,6 +25,11 @@ func (n *Node) readCluster(ctx context.Context) error {
 		return errors.New("CLUSTER NODES does not list the node itself")
 	}
 	n.table, n.member = table, &table[own]
+	for _, m := range table {
+		if m.primary == n.member.id && hostOf(m.endpoint.addr) != "" {
+			n.remembered = append(n.remembered, m.endpoint.addr)
+		}
+	}
 	n.info["cluster_ok"] = fmt.Sprint(strings.Contains(state.Val(), "cluster_state:ok"))
 	return nil
 }

@@ -13,8 +13,26 @@ const confirmTimeout = 2500 * time.Millisecond
 
 // Replicated waits until a primary's replicas hold all that it has accepted so
 // far, and reports whether they do. conn is the connection that wrote last.
-func (n Node) Replicated(ctx context.Context, conn *redis.Conn) bool {
-	want := len(replicasOf(n))
+// The error is set if one of them has taken over, which undoes the write.
+func (n Node) Replicated(ctx context.Context, conn *redis.Conn) (bool, error) {
+	connected := len(n.replicaRows())
+	if n.caughtUp(ctx, conn, connected) && connected >= len(n.remembered) {
+		return true, nil
+	}
+	var replicas []Node
+	for _, addr := range n.remembered {
+		replicas = append(replicas, n.pool.node(endpoint{addr: addr}, Replica))
+	}
+	Each(replicas, func(i int) { replicas[i].read(ctx) })
+	for _, replica := range replicas {
+		if replica.Err == nil && replica.reportedRole() == Primary {
+			return false, unsettled("is being replaced by " + replica.Addr + ", so what was just written will be lost")
+		}
+	}
+	return false, nil
+}
+
+func (n Node) caughtUp(ctx context.Context, conn *redis.Conn, want int) bool {
 	if want == 0 {
 		return true
 	}

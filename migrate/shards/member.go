@@ -14,6 +14,7 @@ type member struct {
 	id       string
 	endpoint endpoint
 	role     Role
+	primary  string // of a replica
 	myself   bool
 	epoch    string
 	slots    [][2]int
@@ -38,7 +39,7 @@ func parseMembers(text, addr string) ([]member, error) {
 		if slices.Contains(flags, "handshake") {
 			continue
 		}
-		m := member{id: fields[0], role: Replica, myself: slices.Contains(flags, "myself"), epoch: fields[6]}
+		m := member{id: fields[0], role: Replica, primary: fields[3], myself: slices.Contains(flags, "myself"), epoch: fields[6]}
 		if slices.Contains(flags, "master") {
 			m.role = Primary
 		}

@@ -38,6 +38,8 @@ type Node struct {
 	// member is set in a cluster: the node's own row once it is read, and until then another node's view of it.
 	member *member
 	table  []member
+	// remembered holds the replicas of a primary that others know of, connected or not.
+	remembered []string
 }
 
 // Clustered reports whether keys on the node must be grouped by slot.

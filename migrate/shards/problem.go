@@ -49,7 +49,7 @@ var refusals = []struct {
 	{regexp.MustCompile(`\bOOM\b`), trouble{finding.RedisOutOfMemory, "is out of memory", "Free some memory or raise maxmemory, and run this again."}},
 	{regexp.MustCompile(`\b(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|MISCONF|NOREPLICAS)\b`), trouble{finding.RedisUnavailable, "is not serving",
 		"Run this again once the node has recovered."}},
-	{regexp.MustCompile(`\b(MOVED|ASK|TRYAGAIN|READONLY|NOSCRIPT)\b`), trouble{finding.RedisUnsettled, "changed meanwhile", settleHint}},
+	{regexp.MustCompile(`^(MOVED \d|ASK \d|TRYAGAIN|NOSCRIPT)|\bREADONLY\b`), trouble{finding.RedisUnsettled, "changed meanwhile", settleHint}},
 }
 
 // NodeFault reports whether err is the node's or the network's doing, and not a command's own.

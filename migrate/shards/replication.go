@@ -1,7 +1,6 @@
 package shards
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +16,8 @@ import (
 // maxChain bounds how many replicas of replicas are followed up to a primary.
 const maxChain = 8
 
-// climb goes from a replica to its primary. A replica is never scanned: in its
-// first sync it answers SCAN with nothing, successfully.
+// climb goes from a replica to its primary, which remembers the way. A replica
+// is never scanned: in its first sync it answers SCAN with nothing, successfully.
 func (p *Pool) climb(ctx context.Context, n Node) Node {
 	for range maxChain {
 		if n.Err != nil || n.reportedRole() == Primary {
@@ -29,6 +28,7 @@ func (p *Pool) climb(ctx context.Context, n Node) Node {
 		if above.Err == nil {
 			above.Err = checkLink(above, n)
 		}
+		above.remembered = append(n.remembered, n.Addr)
 		n = above
 	}
 	n.checkRole()
@@ -64,11 +64,12 @@ func replicasOf(n Node) []string {
 	return addrs
 }
 
-// descend returns a primary with all its replicas, chained ones and those in also included.
-func (p *Pool) descend(ctx context.Context, primary Node, also []string) []Node {
+// descend returns a primary with all its replicas, chained and remembered ones included.
+func (p *Pool) descend(ctx context.Context, primary Node) []Node {
 	nodes := []Node{primary}
-	tried := map[string]bool{}
-	for next := append(replicasOf(primary), also...); len(next) > 0; {
+	tried, running := map[string]bool{}, map[string]bool{}
+	connected := len(primary.replicaRows())
+	for next := append(replicasOf(primary), primary.remembered...); len(next) > 0; {
 		var level []Node
 		for _, addr := range next {
 			if !tried[addr] {
@@ -83,30 +84,26 @@ func (p *Pool) descend(ctx context.Context, primary Node, also []string) []Node 
 				n.Err = checkLink(primary, n)
 			}
 			if n.Err == nil {
-				next = append(next, replicasOf(n)...)
+				if running[n.info["run_id"]] {
+					continue // one replica under two addresses
+				}
+				running[n.info["run_id"]] = true
+				next, connected = append(next, replicasOf(n)...), connected+len(n.replicaRows())
 			}
 			nodes = append(nodes, n)
 		}
 	}
 
 	// Behind NAT or a wrong address_map, one replica can answer in another's place.
-	connected, distinct := 0, map[string]bool{}
-	for _, n := range nodes {
-		if n.Err == nil {
-			connected += len(n.replicaRows())
-		}
-		distinct[cmp.Or(n.info["run_id"], n.Addr)] = true
-	}
-	if connected >= len(distinct) && !slices.ContainsFunc(nodes, func(n Node) bool { return n.Err != nil }) {
+	if connected > len(nodes)-1 {
 		nodes = append(nodes, Node{Addr: "replica of " + primary.Addr, Role: Replica, pool: p, Err: mismatch(
 			"shares its address with another", "Check the plan's redis.address_map, and each replica's replica-announce-ip and -port.")})
 	}
 	return nodes
 }
 
-// askSentinel returns the primary that the Sentinel names, and the replicas that it remembers.
-// On failure the node is the Sentinel itself.
-func (p *Pool) askSentinel(ctx context.Context) (Node, []string) {
+// askSentinel returns the primary that the Sentinel names, or on failure the Sentinel itself.
+func (p *Pool) askSentinel(ctx context.Context) Node {
 	sentinel := p.node(endpoint{addr: p.conn.Addr, sentinel: true}, Primary)
 	greet, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
@@ -129,15 +126,14 @@ func (p *Pool) askSentinel(ctx context.Context) (Node, []string) {
 	}
 	if err != nil {
 		sentinel.Err = err
-		return sentinel, nil
+		return sentinel
 	}
 
 	primary := p.node(endpoint{addr: joinAddr(master.Val()["ip"], master.Val()["port"])}, Primary)
 	primary.read(ctx)
 	primary.checkRole()
-	var addrs []string
 	for _, replica := range replicas.Val() {
-		addrs = append(addrs, joinAddr(replica["ip"], replica["port"]))
+		primary.remembered = append(primary.remembered, joinAddr(replica["ip"], replica["port"]))
 	}
-	return primary, addrs
+	return primary
 }

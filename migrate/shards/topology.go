@@ -29,21 +29,21 @@ type Topology struct {
 }
 
 // seed reads the node that the operator's address stands for: in a cluster any
-// member, elsewhere the primary, with the replicas that only the way to it revealed.
-func (p *Pool) seed(ctx context.Context) (Node, []string) {
+// member, elsewhere the primary.
+func (p *Pool) seed(ctx context.Context) Node {
 	if p.conn.SentinelMaster != "" {
 		return p.askSentinel(ctx)
 	}
 	n := p.node(endpoint{addr: p.conn.Addr}, Primary)
 	if n.read(ctx); n.Err != nil || n.Clustered() {
-		return n, nil
+		return n
 	}
-	return p.climb(ctx, n), nil
+	return p.climb(ctx, n)
 }
 
 // Discover reads every node in scope, in parallel.
 func (p *Pool) Discover(ctx context.Context, scope Scope) Topology {
-	seed, replicas := p.seed(ctx)
+	seed := p.seed(ctx)
 	t := Topology{Nodes: []Node{seed}}
 	switch {
 	case seed.Err != nil:
@@ -54,7 +54,7 @@ func (p *Pool) Discover(ctx context.Context, scope Scope) Topology {
 			t.Findings = append(t.Findings, seed.Problem(err))
 		}
 	case scope == AllNodes:
-		t.Nodes = p.descend(ctx, seed, replicas)
+		t.Nodes = p.descend(ctx, seed)
 	}
 	if scope == Primaries {
 		// A primary that died and was replaced stays listed, with no slots.
@@ -72,7 +72,7 @@ func (p *Pool) Discover(ctx context.Context, scope Scope) Topology {
 // Locate returns the primary that owns a key, and asks no other shard.
 // reached is false when not even the operator's own address was of use.
 func (p *Pool) Locate(ctx context.Context, key string) (n Node, reached bool) {
-	seed, _ := p.seed(ctx)
+	seed := p.seed(ctx)
 	if seed.Err != nil || !seed.Clustered() {
 		return seed, seed.Err == nil
 	}
