@@ -21,7 +21,7 @@ Examples:
 			switchFlag("dry-run", "make the checks, and write nothing"),
 			switchFlag("after-rollback", "open a gate that was rolled back"),
 			textFlag("reason", "record `TEXT` in the history"),
-			textFlag("wait", "wait up to `DURATION` for a pass, then for publishers to apply the gate"),
+			textFlag("wait", "wait `DURATION` for a pass, and for acknowledgements"),
 			rateFlag(),
 		),
 		Action: in.verdict(planAndFleet, func(ctx context.Context, c *cli.Context, ro *migrate.Rollout) migrate.Result {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,12 @@ import (
 )
 
 const defaultPlan = "routegate.yaml"
+
+// urfave/cli spells a repeatable flag twice, which pushes every flag's help past 80 columns.
+func init() {
+	plain, repeat := cli.FlagStringer, regexp.MustCompile(` \[ --.* \]`)
+	cli.FlagStringer = func(flag cli.Flag) string { return repeat.ReplaceAllString(plain(flag), "") }
+}
 
 func textFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
 
@@ -26,9 +33,9 @@ func planFlag(usage string) cli.Flag {
 // withCommon adds the flags of every command that gives a verdict.
 func withCommon(own ...cli.Flag) []cli.Flag {
 	return append(own,
-		planFlag("read the plan in `FILE` (default: "+defaultPlan+" if present)"),
-		textFlag("redis", "any one node, as an `ADDR` or URL, in place of the plan's"),
-		textFlag("format", "print as `FORMAT`: text, json, junit, markdown or prometheus"),
+		planFlag("read the plan in `FILE` (default: "+defaultPlan+")"),
+		textFlag("redis", "any one node, as an `ADDR` or URL"),
+		textFlag("format", "`FORMAT` is text, json, junit, markdown or prometheus"),
 		&cli.StringSliceFlag{Name: "report", Usage: "also write `FORMAT=FILE`; repeatable"},
 		textFlag("timeout", "give up after `DURATION`, with no pass"),
 	)

@@ -23,7 +23,7 @@ Example:
   routegate rollback --reason 'routes are missing' --wait 30s`,
 		Flags: withCommon(
 			textFlag("reason", "record `TEXT` in the history (required)"),
-			textFlag("wait", "wait up to `DURATION` for publishers to apply the change"),
+			textFlag("wait", "wait up to `DURATION` for publishers to apply it"),
 		),
 		Action: func(c *cli.Context) error {
 			if !c.IsSet("reason") {

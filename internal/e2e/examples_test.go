@@ -96,7 +96,11 @@ func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
 	}
 	for _, command := range regexp.MustCompile(`(?m)^   ([a-z]+)  `).FindAllStringSubmatch(start(t, nil, "--help").wait().stdout, -1) {
 		want(commands, "| `"+command[1])
-		for _, flag := range regexp.MustCompile(`(?m)^   (--[a-z-]+)`).FindAllStringSubmatch(start(t, nil, command[1], "--help").wait().stdout, -1) {
+		help := start(t, nil, command[1], "--help").wait().stdout
+		if wide := regexp.MustCompile(`.{81,}`).FindString(help); wide != "" {
+			t.Errorf("a line of help is too wide: %s", wide)
+		}
+		for _, flag := range regexp.MustCompile(`(?m)^   (--[a-z-]+)`).FindAllStringSubmatch(help, -1) {
 			want(commands, "`"+flag[1])
 		}
 	}

@@ -28,7 +28,7 @@ func (p *Pool) climb(ctx context.Context, n Node) Node {
 		if above.Err == nil {
 			above.Err = checkLink(above, n)
 		}
-		above.remembered = append(n.remembered, n.Addr)
+		above.remembered = append([]string{n.Addr}, n.remembered...)
 		n = above
 	}
 	n.checkRole()
