@@ -69,8 +69,8 @@ chaos: server
 	$(GOTEST) -parallel 4 -tags chaos -run TestChaos -v ./internal/e2e -chaos.seed $(SEED)
 
 fuzz: server
-	go test -run '^$$' -fuzz FuzzClassify -fuzztime 1m ./internal/route
-	go test -run '^$$' -fuzz FuzzLoad -fuzztime 1m ./plans
+	go test -run '^$$' -fuzz FuzzClassify -fuzztime 1m -fuzzminimizetime 20x ./internal/route
+	go test -run '^$$' -fuzz FuzzLoad -fuzztime 1m -fuzzminimizetime 20x ./plans
 
 BENCH ?= .
 bench:
