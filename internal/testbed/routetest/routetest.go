@@ -115,12 +115,12 @@ func Take(t testing.TB, primaries ...*redistest.Server) Snapshot {
 }
 
 // Changed counts the records that differ in a later snapshot. slack allows for
-// MIGRATE, which restarts a key's TTL on arrival.
+// MIGRATE, and for replication in Redis 6.2, which both restart a key's TTL on arrival.
 func (s Snapshot) Changed(later Snapshot, slack time.Duration) int {
 	changed := max(len(later)-len(s), 0)
 	for key, was := range s {
 		now, ok := later[key]
-		if !ok || now.value != was.value || now.latest < was.earliest || now.earliest > was.latest+slack.Milliseconds() {
+		if !ok || now.value != was.value || now.latest < was.earliest-slack.Milliseconds() || now.earliest > was.latest+slack.Milliseconds() {
 			changed++
 		}
 	}
