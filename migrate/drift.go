@@ -133,6 +133,9 @@ func (d *drift) observeLegacy(r *Result) {
 		if d.writers[key] || d.legacy != nil && !d.excused[o.ID] && grew {
 			writers[key] = true
 		}
+		if was.Legacy > 0 && !d.excused[o.ID] {
+			o.LastLegacyExpiry = was.LastLegacyExpiry // or steps within the slack would never add up
+		}
 		legacy[key] = o
 	}
 	d.legacy, d.writers, d.excused = legacy, writers, map[string]bool{}

@@ -28,6 +28,8 @@ type pass struct {
 	census       scan.Census
 	scanFindings []finding.Finding
 	staleAt      time.Time
+	// scannedAt is when that scan began, if it was complete.
+	scannedAt time.Time
 	// provenOn is the fingerprint of the topology on which the scripts were proven as proofs shows.
 	provenOn string
 	proofs   []pin.Script
@@ -75,7 +77,7 @@ func (ro *Rollout) round(ctx context.Context, p *pass) round {
 	probe := func() {
 		if p.publishers {
 			r.heartbeats, registry = ro.heartbeats(ctx)
-			roster = ro.probe(ctx, p, verify.Evidence{Owners: owners(p.census), Heartbeats: r.heartbeats})
+			roster = ro.probe(ctx, p, verify.Evidence{Owners: owners(p.census), ScannedAt: p.scannedAt, Heartbeats: r.heartbeats})
 		}
 	}
 	if p.scripts {
@@ -141,6 +143,9 @@ func (ro *Rollout) checkRecords(ctx context.Context, p *pass, r *round) {
 	if r.fresh = !p.publishers || !p.census.Complete || !start.Before(p.staleAt); r.fresh {
 		p.census, p.scanFindings = scan.Run(ctx, ro.Pool, scan.Options{Prefix: ro.Plan.Records.Prefix, Rate: ro.Rate, Progress: ro.OnScan})
 		p.staleAt = time.Now().Add(rescanFactor * time.Since(start))
+		if p.scannedAt = start; !p.census.Complete {
+			p.scannedAt = time.Time{}
+		}
 	}
 	r.Records = new(p.census)
 	if p.records {

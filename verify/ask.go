@@ -16,7 +16,7 @@ const parallelProbes = 512
 
 // mayDial is the one check between an address in Redis and a connection to it.
 func (s *survey) mayDial(at *site) bool {
-	return at.listed || at.straggler || !at.ip.IsUnspecified() &&
+	return at.listed || at.straggler != nil || !at.ip.IsUnspecified() &&
 		slices.ContainsFunc(s.plan.OwnerNetworks, func(n netip.Prefix) bool { return n.Contains(at.ip) })
 }
 

@@ -18,7 +18,6 @@ type judgement struct {
 	waivers waivers
 	// current has the entries that are current and answer.
 	current []*entry
-	gone    map[[2]string]int
 }
 
 // judge is pure: the same survey and time give the same result.
@@ -26,7 +25,8 @@ func judge(s *survey, now time.Time) Result {
 	if s.tooLarge {
 		return Result{Findings: []finding.Finding{tooLarge()}}
 	}
-	j := &judgement{roster: newRoster(s), waivers: newWaivers(s.plan.Waivers, now), gone: s.goneBefore()}
+	j := &judgement{roster: newRoster(s), waivers: newWaivers(s.plan.Waivers, now)}
+	j.memory.departed = map[departureKey]departure{}
 	// A round that was cut short cannot say who gave no answer.
 	if s.cutShort {
 		j.waivers = waivers{}
@@ -64,9 +64,10 @@ func (j *judgement) judgeEntry(e *entry, now time.Time) {
 	}
 	cover := j.waivers.covering(e)
 	excused := why != nil && why.waivable && len(cover) > 0
-	p.gone = len(j.Owners) > 0 && (excused || why == nil && e.successor != nil)
-	if writing := j.gapStillWriting(p); p.gone && writing != nil {
-		why, excused = writing, false
+	if excused || why == nil && e.successor != nil {
+		if writing := j.depart(e, p, now); writing != nil {
+			why, excused = writing, false
+		}
 	}
 	switch {
 	case excused:
@@ -122,7 +123,7 @@ func (j *judgement) judgeEntry(e *entry, now time.Time) {
 		})
 	}
 	j.Publishers = append(j.Publishers, p)
-	if p.State == Outdated || p.State == Unknown {
+	if p.State != Current && e.successor == nil {
 		j.follow(e, now)
 	}
 }

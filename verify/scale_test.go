@@ -137,7 +137,9 @@ func TestTheOrderOfEvidenceChangesNothing(t *testing.T) {
 	first := v.Round(t.Context(), f.Evidence)
 	slices.Reverse(f.Owners)
 	slices.Reverse(f.Heartbeats)
-	if second := v.Round(t.Context(), f.Evidence); tally(first) != "8 current, 16 unknown, 16 replaced" || !reflect.DeepEqual(first, second) {
+	second := v.Round(t.Context(), f.Evidence)
+	first.memory, second.memory = memory{}, memory{} // they hold each round's own time
+	if tally(first) != "8 current, 16 unknown, 16 replaced" || !reflect.DeepEqual(first, second) {
 		t.Errorf("%s\n%+v\n%+v", tally(first), first, second)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"time"
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/verify/probe"
@@ -27,10 +26,9 @@ type site struct {
 	names []hostlist.Addr
 	// listed is set when the inventory names it. Otherwise only Redis does.
 	listed bool
-	// straggler is set when only an earlier round names it, and awaited while its silence proves nothing.
-	straggler, awaited bool
-	// heard is when it last answered an earlier round without being current.
-	heard     time.Time
+	// straggler is what the round before knew of it, if anything. awaited is set while its silence proves nothing.
+	straggler *straggler
+	awaited   bool
 	sources   []string
 	workloads []string
 	replies   []probe.Reply

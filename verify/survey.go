@@ -124,7 +124,7 @@ func (s *survey) followEvidence(ctx context.Context) {
 		}
 	}
 	s.locate(ctx, claims)
-	s.ask(ctx, s.sitesOf(lost, func(at *site) bool { return !at.listed && !at.straggler }))
+	s.ask(ctx, s.sitesOf(lost, func(at *site) bool { return !at.listed && at.straggler == nil }))
 
 	// An owner is about to count as gone on the word of its address. A second
 	// connection shows up a load balancer that takes turns.

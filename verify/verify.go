@@ -35,6 +35,8 @@ type Owner struct {
 type Evidence struct {
 	Owners     []Owner
 	Heartbeats []catalog.Heartbeat
+	// ScannedAt is when the scan that found the owners began, and zero if it was not complete.
+	ScannedAt time.Time
 	// Earlier is the result of the round before, if there was one.
 	Earlier Result
 }
@@ -83,9 +85,6 @@ type Publisher struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// Workloads are the pods or allocations at its address.
 	Workloads []string `json:"workloads,omitempty"`
-
-	// gone is set when a successor or a waiver stands for it, and its records were counted.
-	gone bool
 }
 
 // Result is one round's outcome, in a stable order. Its verdict is finding.Judge(Findings).
@@ -94,8 +93,8 @@ type Result struct {
 	Findings   []finding.Finding
 	// Waivers are those that excused a publisher.
 	Waivers []plans.Waiver
-	// stragglers are evidence for the next round.
-	stragglers []straggler
+
+	memory memory
 }
 
 // Requirement is what a plan asks of a publisher's build.

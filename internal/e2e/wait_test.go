@@ -113,10 +113,17 @@ func TestAReplacedOwnerThatStillWrites(t *testing.T) {
 	w := standalone(t).intercept().publishers(newVersion)
 	ghost := routetest.Set{Name: "ghost", Owner: "ghost", IP: w.fleet[0].IP(), Legacy: 1}
 	ghost.Write(t, w.client)
-	w.publisherKeys = []string{"stable_for: 1s"}
-	w.meanwhile([]string{"apply"}, word("lrange"), 2, func() {
+	// watch scans in every round, and the second scan is the first that began after the owner was gone.
+	o, _ := w.during(func() *running { return w.start("watch", "--interval", "10ms") }, word("lrange"), 3, func(watch *running) redistest.Action {
 		ghost.Legacy++
 		ghost.Write(t, w.client)
-	}).exits(3, "unknown publisher-still-writing").gate(false, 0)
-	w.run("apply").exits(0, "warn publisher-replaced")
+		w.hook(redistest.Once(word("lrange"), 3, func() redistest.Action {
+			_ = watch.process.Signal(os.Interrupt)
+			return redistest.Forward
+		}))
+		return redistest.Forward
+	})
+	if lines := strings.Split(strings.TrimSpace(o.stdout), "\n"); !strings.Contains(lines[len(lines)-1], `"appeared":[{"level":"unknown","code":"publisher-still-writing"`) {
+		o.fail("want the finding to appear, and to stay")
+	}
 }
