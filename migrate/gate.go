@@ -125,6 +125,11 @@ func (ro *Rollout) checkGate(ctx context.Context, p *pass, r *Result, node shard
 	}
 }
 
+// gateRefuses reports whether the gate cannot be opened, whatever the other checks find.
+func (r *Result) gateRefuses() bool {
+	return r.blockedBy(finding.GateRolledBack, finding.GateUnreadable, finding.GateNewer)
+}
+
 func rolledBack(state catalog.GateState) finding.Finding {
 	return gateFinding(finding.Fail, finding.GateRolledBack,
 		fmt.Sprintf("%s rolled the gate back: %s", state.By, state.Reason),

@@ -14,7 +14,7 @@ import (
 // checkScripts takes the scripts as far as the pass may, and proves them once for each topology.
 func (ro *Rollout) checkScripts(ctx context.Context, p *pass, r *round, t shards.Topology) []finding.Finding {
 	// An apply that the gate refuses has no reason to write.
-	write := p.write && (!p.opens || !r.blockedBy(finding.GateRolledBack, finding.GateUnreadable, finding.GateNewer))
+	write := p.write && (!p.opens || !r.gateRefuses())
 	depth, missing := pin.Check, finding.Fail
 	switch {
 	case write && t.Fingerprint() == p.provenOn:

@@ -79,5 +79,5 @@ func (ro *Rollout) run(ctx context.Context, p *pass) Result {
 func (p *pass) hopeless(r *Result) bool {
 	// With no epoch to start from, --after-rollback could override a rollback made after it began.
 	blind := p.afterRollback && p.start == nil
-	return blind || r.blockedBy(finding.ScriptBroken, finding.ScriptUnsafe, finding.GateRolledBack, finding.GateUnreadable, finding.GateNewer)
+	return blind || r.gateRefuses() || r.blockedBy(finding.ScriptBroken, finding.ScriptUnsafe)
 }
