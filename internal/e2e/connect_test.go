@@ -26,6 +26,7 @@ func TestUnreachableRedis(t *testing.T) {
 			o.fail("want one finding for one fault")
 		}
 	}
+	w.run("rollback", "--reason", "r", "--format", "text").exits(3).says("The gate may still be open")
 }
 
 func TestStandaloneWithChainedReplicas(t *testing.T) {

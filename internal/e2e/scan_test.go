@@ -62,6 +62,7 @@ func TestNoRecordsIsNoPass(t *testing.T) {
 	w := standalone(t)
 	w.fleet = append(w.fleet, w.unlisted("127.0.0.1:0", newVersion))
 	w.run("scan").exits(0, "warn records-none").counts(0, 0, 0)
+	w.run("scan", "--format", "text").exits(0).says("No records were found at all")
 	w.run("scan", "--max-legacy", "0").exits(3, "unknown records-none")
 	w.run("preflight").exits(3, "unknown records-none")
 	w.run("apply").exits(3, "unknown records-none").gate(false, 0)

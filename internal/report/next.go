@@ -17,6 +17,8 @@ func nextStep(r migrate.Result) string {
 	switch g := r.Gate; {
 	case r.Command == "explain" && r.Verdict == finding.Failed:
 		return "There is no such route."
+	case r.Command == "rollback" && g == nil:
+		return "The gate may still be open. Resolve the findings above, and run this again."
 	case g == nil, r.Command == "status":
 		return text + " Resolve the findings above, and run this again."
 	case r.Command == "rollback" && !g.Enabled:
@@ -38,6 +40,9 @@ func afterPass(r migrate.Result) string {
 	case "validate":
 		return "The plan is valid. Check it against the fleet with `routegate preflight`."
 	case "scan":
+		if r.Records.Total == 0 {
+			return "No records were found at all. Check that this is the right Redis and prefix."
+		}
 		if r.Records.Legacy == 0 {
 			return "No legacy records were found."
 		}
