@@ -50,7 +50,7 @@ test-servers:
 	.ci/fetch $(foreach server,$(SERVERS),$(firstword $(subst /, ,$(server))))
 	set -e; for server in $(SERVERS); do \
 	  echo "== $$server"; \
-	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) ./lua ./catalog ./migrate/... ./internal/route ./internal/e2e; \
+	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) ./lua ./catalog ./migrate/... ./internal/route ./internal/testbed/e2e; \
 	done
 
 # Kubernetes and Nomad run in a network namespace that has only loopback.
@@ -58,15 +58,15 @@ test-orchestrators: server
 	.ci/fetch orchestrators
 	go mod download
 	PATH="$(TOOLS)/orchestrators/bin:$$PATH" unshare -rn sh -c \
-	  'ip link set lo up && $(GOTEST) -tags orchestrators -run TestReal ./verify/inventory ./internal/e2e'
+	  'ip link set lo up && $(GOTEST) -tags orchestrators -run TestReal ./verify/inventory ./internal/testbed/e2e'
 
 test-tools: server
 	.ci/fetch lint promtool shells
-	PATH="$$PATH:$(TOOLS)/lint/bin:$(TOOLS)/promtool/bin:$(TOOLS)/shells/bin" $(GOTEST) -tags tools -run TestWith ./internal/e2e
+	PATH="$$PATH:$(TOOLS)/lint/bin:$(TOOLS)/promtool/bin:$(TOOLS)/shells/bin" $(GOTEST) -tags tools -run TestWith ./internal/testbed/e2e
 
 SEED ?= 1
 chaos: server
-	$(GOTEST) -parallel 4 -tags chaos -run TestChaos -v ./internal/e2e -chaos.seed $(SEED)
+	$(GOTEST) -parallel 4 -tags chaos -run TestChaos -v ./internal/testbed/e2e -chaos.seed $(SEED)
 
 fuzz: server
 	go test -run '^$$' -fuzz FuzzClassify -fuzztime 1m -fuzzminimizetime 20x ./internal/route
@@ -76,4 +76,4 @@ BENCH ?= .
 bench:
 	.ci/fetch redis-8 jq
 	PATH="$(TOOLS)/redis-8/bin:$(TOOLS)/jq/bin:$$PATH" ROUTEGATE_TEST_SERVER=redis-server \
-	  go test -tags bench -p 1 -timeout 1h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/bench
+	  go test -tags bench -p 1 -timeout 1h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/testbed/bench

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	build := func(path string, flags ...string) string {
-		if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../.."})...).CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../../.."})...).CombinedOutput(); err != nil {
 			panic(fmt.Sprintf("%v\n%s", err, out))
 		}
 		return path

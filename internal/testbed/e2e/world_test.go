@@ -205,7 +205,7 @@ var manualACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-.*$`)
 
 // as makes the plan log in as one of the manual's two users, created exactly as the manual shows.
 func (w *world) as(user string) *world {
-	for _, line := range manualACLs.FindAllString(read(w.t, "../../docs/redis.md"), -1) {
+	for _, line := range manualACLs.FindAllString(read(w.t, "../../../docs/redis.md"), -1) {
 		line = strings.Replace(line, "PASSWORD", password, 1)
 		if ancient(w.server) {
 			line = strings.ReplaceAll(line, "%R~", "~")

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	routegate, rival = filepath.Join(dir, "routegate"), filepath.Join(dir, "rival")
-	for program, source := range map[string]string{routegate: "../..", rival: "./rival"} {
+	for program, source := range map[string]string{routegate: "../../..", rival: "./rival"} {
 		if out, err := exec.Command("go", "build", "-tags", "bench", "-o", program, source).CombinedOutput(); err != nil {
 			panic(fmt.Sprintf("%v\n%s", err, out))
 		}

@@ -13,7 +13,7 @@ import (
 // TestScripts runs the terminal sessions in testdata. Each has a Redis at $ADDR.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	lua, err := filepath.Abs("../../lua")
+	lua, err := filepath.Abs("../../../lua")
 	check(t, err)
 	servers := map[string]*redistest.Server{}
 	for _, name := range []string{"usage", "plan"} {

@@ -27,7 +27,7 @@ func TestRunbook(t *testing.T) {
 	straggler, dead := w.fleet[113], w.fleet[202]
 	hosts = strings.Replace(hosts, straggler.IP()+"\n", "", 1) // service discovery has dropped it
 	var blocks []string
-	for _, rest := range strings.Split(read(t, "../../docs/runbook.md"), "```yaml\n")[1:] {
+	for _, rest := range strings.Split(read(t, "../../../docs/runbook.md"), "```yaml\n")[1:] {
 		block, _, _ := strings.Cut(rest, "```")
 		blocks = append(blocks, strings.NewReplacer("hosts.txt", file(t, "hosts.txt", hosts), "port: 5008", fmt.Sprint("port: ", port),
 			"2027-02-01", "2127-02-01").Replace(block))

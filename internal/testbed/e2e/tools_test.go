@@ -31,8 +31,8 @@ func TestWithPromtool(t *testing.T) {
 		tool(t, metrics, "promtool", "check", "metrics")
 		all += metrics
 	}
-	tool(t, "", "promtool", "check", "rules", "../../docs/ci/alerts.yml")
-	for _, name := range metricNames.FindAllString(read(t, "../../docs/ci/alerts.yml"), -1) {
+	tool(t, "", "promtool", "check", "rules", "../../../docs/ci/alerts.yml")
+	for _, name := range metricNames.FindAllString(read(t, "../../../docs/ci/alerts.yml"), -1) {
 		if !strings.Contains(all, name+"{") {
 			t.Errorf("an alert reads %s, which no command writes", name)
 		}
@@ -40,7 +40,7 @@ func TestWithPromtool(t *testing.T) {
 }
 
 func TestWithActionlint(t *testing.T) {
-	if out := tool(t, "", "actionlint", "../../docs/ci/github-actions.yml"); out != "" {
+	if out := tool(t, "", "actionlint", "../../../docs/ci/github-actions.yml"); out != "" {
 		t.Error(out)
 	}
 }

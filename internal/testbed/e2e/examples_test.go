@@ -16,7 +16,7 @@ import (
 
 // example copies an example plan to a new folder, as its user would, with the given replacements.
 func example(t *testing.T, name string, replacements ...string) string {
-	text := read(t, "../../plans/examples/"+name)
+	text := read(t, "../../../plans/examples/"+name)
 	for i := 0; i < len(replacements); i += 2 {
 		if !strings.Contains(text, replacements[i]) {
 			t.Fatalf("%s has no %q", name, replacements[i])
@@ -78,21 +78,21 @@ var metricNames = regexp.MustCompile(`routegate_[a-z_]+`)
 
 func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
 	t.Parallel()
-	commands := read(t, "../../docs/commands.md")
+	commands := read(t, "../../../docs/commands.md")
 	want := func(page, name string) {
 		if !strings.Contains(page, name) {
 			t.Errorf("the manual lacks %s", name)
 		}
 	}
 	codes := regexp.MustCompile(`Code = "(.*)"`)
-	for source, page := range map[string]string{"codes.go": commands, "publishers.go": read(t, "../../docs/publishers.md")} {
-		for _, match := range codes.FindAllStringSubmatch(read(t, "../finding/"+source), -1) {
+	for source, page := range map[string]string{"codes.go": commands, "publishers.go": read(t, "../../../docs/publishers.md")} {
+		for _, match := range codes.FindAllStringSubmatch(read(t, "../../finding/"+source), -1) {
 			want(page, "| `"+match[1]+"` |")
 		}
 	}
 	w := standalone(t).publishers(newVersion)
 	for _, name := range metricNames.FindAllString(w.run("preflight", "--format", "prometheus").stdout, -1) {
-		want(read(t, "../../docs/ci.md"), "`"+name+"`")
+		want(read(t, "../../../docs/ci.md"), "`"+name+"`")
 	}
 	for _, command := range regexp.MustCompile(`(?m)^   ([a-z]+)  `).FindAllStringSubmatch(start(t, nil, "--help").wait().stdout, -1) {
 		want(commands, "| `"+command[1])
