@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 )
 
 // A publisher that follows the gate, from its start to its shutdown.
@@ -57,9 +58,9 @@ func ExampleStore_Delete() {
 }
 
 func ExampleRequirement_Judge() {
-	required := catalog.Requirement{MinVersion: "0.17.0"}
+	required := gate.Requirement{MinVersion: "0.17.0"}
 	for _, version := range []string{"v0.17.2", "0.16.1", "dev"} {
-		standing, detail := required.Judge(catalog.Build{Version: version})
+		standing, detail := required.Judge(gate.Build{Version: version})
 		fmt.Printf("%s: %s\n", standing, detail)
 	}
 	// Output:

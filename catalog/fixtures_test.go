@@ -12,13 +12,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
 var (
 	ctx      = context.Background()
-	required = catalog.Requirement{MinVersion: "0.17.0"}
-	opening  = catalog.Change{Requirement: required}
+	required = gate.Requirement{MinVersion: "0.17.0"}
+	opening  = gate.Change{Requirement: required}
 
 	errInjected = errors.New("injected fault")
 )
@@ -113,30 +114,30 @@ func route(t tester, client redis.Cmdable, sandbox string) string {
 	return record.LifecycleID
 }
 
-func heartbeats(t tester, client redis.Cmdable) []catalog.Heartbeat {
+func heartbeats(t tester, client redis.Cmdable) []gate.Heartbeat {
 	t.Helper()
-	all, err := catalog.NewGate(client).Heartbeats(ctx)
+	all, err := gate.NewStore(client).Heartbeats(ctx)
 	check(t, err)
 	return all
 }
 
 func readGate(t tester, client redis.Cmdable) catalog.GateState {
 	t.Helper()
-	state, err := catalog.NewGate(client).Read(ctx)
+	state, err := gate.NewStore(client).Read(ctx)
 	check(t, err)
 	return state
 }
 
 func openGate(t tester, client redis.Cmdable) catalog.GateState {
 	t.Helper()
-	state, err := catalog.NewGate(client).Open(ctx, readGate(t, client).Epoch, heartbeats(t, client), opening)
+	state, err := gate.NewStore(client).Open(ctx, readGate(t, client).Epoch, heartbeats(t, client), opening)
 	check(t, err)
 	return state
 }
 
 func closeGate(t tester, client redis.Cmdable) catalog.GateState {
 	t.Helper()
-	state, err := catalog.NewGate(client).Close(ctx, catalog.Change{Reason: "test"})
+	state, err := gate.NewStore(client).RollBack(ctx, gate.Change{Reason: "test"})
 	check(t, err)
 	return state
 }

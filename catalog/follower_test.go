@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 )
@@ -18,7 +19,7 @@ func awaitApplied(t *testing.T, client redis.Cmdable, state catalog.GateState, n
 	t.Helper()
 	began := time.Now()
 	testbed.Eventually(t, "the publishers to apply the gate", func() bool {
-		all, err := catalog.NewGate(client).Heartbeats(ctx)
+		all, err := gate.NewStore(client).Heartbeats(ctx)
 		for _, h := range all {
 			if !h.Live || !h.Applied(state) {
 				return false
@@ -73,7 +74,7 @@ func TestOpenGateRefusesOtherBuilds(t *testing.T) {
 	t.Parallel()
 	client := redistest.Start(t).Client
 	opened := openGate(t, client)
-	for version, want := range map[string]catalog.Standing{"0.16.1": catalog.Outdated, "dev": catalog.Undecided} {
+	for version, want := range map[string]gate.Standing{"0.16.1": gate.Outdated, "dev": gate.Undecided} {
 		c := config("o")
 		c.Version = version
 		refusal, ok := errors.AsType[*catalog.RequirementError](errorOf(catalog.NewPublisher(ctx, client, c)))
@@ -95,13 +96,13 @@ func TestOldPublisherAndOpenNeverBothSucceed(t *testing.T) {
 		server.Do("FLUSHALL")
 		var wg sync.WaitGroup
 		var openErr error
-		wg.Go(func() { _, openErr = catalog.NewGate(server.Client).Open(ctx, 0, nil, opening) })
+		wg.Go(func() { _, openErr = gate.NewStore(server.Client).Open(ctx, 0, nil, opening) })
 		time.Sleep(time.Duration(round) * 10 * time.Microsecond)
 		p, err := catalog.NewPublisher(ctx, server.Client, old)
 		wg.Wait()
 		if err == nil {
 			check(t, p.Close())
-			failsWith(t, openErr, catalog.ErrNewPublisher)
+			failsWith(t, openErr, gate.ErrNewPublisher)
 		} else {
 			check(t, openErr)
 		}
@@ -116,9 +117,9 @@ func TestFirstReadIsNeverGuessed(t *testing.T) {
 
 	calls.once("evalsha", dropReply)
 	failsWith(t, errorOf(catalog.NewPublisher(ctx, client, config("o"))), errInjected)
-	server.Do("SET", catalog.GateKey, "{")
+	server.Do("SET", gate.StateKey, "{")
 	failsWith(t, errorOf(catalog.NewPublisher(ctx, client, config("o"))), catalog.ErrGateUnreadable)
-	server.Do("SET", catalog.GateKey, `{"format":2}`)
+	server.Do("SET", gate.StateKey, `{"format":2}`)
 	failsWith(t, errorOf(catalog.NewPublisher(ctx, client, config("o"))), catalog.ErrGateNewer)
 	equal(t, "registry", instances(t, client), "")
 }
@@ -129,7 +130,7 @@ func TestLostGateKeepsTheLastState(t *testing.T) {
 	opened := openGate(t, server.Client)
 	p := stepped(t, server.Client, config("o"))
 	for _, damage := range [][]string{
-		{"FLUSHALL"}, {"LPUSH", catalog.GateKey, "x"}, {"SET", catalog.GateKey, `{"format":2}`}, {"SET", catalog.GateKey, "{"},
+		{"FLUSHALL"}, {"LPUSH", gate.StateKey, "x"}, {"SET", gate.StateKey, `{"format":2}`}, {"SET", gate.StateKey, "{"},
 	} {
 		server.Do(damage...)
 		p.Poll()
@@ -157,7 +158,7 @@ func TestRollbackArrivesWhenWritesFail(t *testing.T) {
 	equal(t, "acknowledged without memory", heartbeats(t, server.Client)[0].Applied(closed), true)
 	server.Do("CONFIG", "SET", "maxmemory", "0")
 
-	server.Do("SET", catalog.HeartbeatsKey, "x")
+	server.Do("SET", gate.HeartbeatsKey, "x")
 	closed = closeGate(t, server.Client)
 	p.Poll()
 	state, problem := p.Gate()
@@ -171,7 +172,7 @@ func TestOutdatedPublisherThatWasMissedStaysVisible(t *testing.T) {
 	old := config("old")
 	old.Version = "0.16.1"
 	p := stepped(t, server.Client, old)
-	server.Do("DEL", catalog.HeartbeatsKey)
+	server.Do("DEL", gate.HeartbeatsKey)
 	openGate(t, server.Client)
 	p.Poll()
 	_, reportsIt := errors.AsType[*catalog.RequirementError](errorOf(p.Gate()))
@@ -242,7 +243,7 @@ func TestFollowsAcrossAFailover(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cluster := redistest.StartCluster(t, 3, 1, redistest.Options{})
-			primary := cluster.PrimaryOf(catalog.GateKey)
+			primary := cluster.PrimaryOf(gate.StateKey)
 			replica := cluster.ReplicaOf(primary)
 			client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{primary.Addr}, ContextTimeoutEnabled: true})
 			t.Cleanup(func() { client.Close() })
@@ -257,7 +258,7 @@ func TestFollowsAcrossAFailover(t *testing.T) {
 			awaitApplied(t, cluster.Client, openGate(t, cluster.Client), 1)
 
 			fail(primary)
-			testbed.Eventually(t, "the failover", func() bool { return errorOf(replica.Try("EXISTS", catalog.GateKey)) == nil })
+			testbed.Eventually(t, "the failover", func() bool { return errorOf(replica.Try("EXISTS", gate.StateKey)) == nil })
 			awaitApplied(t, replica.Client, closeGate(t, replica.Client), 1)
 		})
 	}

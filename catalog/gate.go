@@ -1,156 +1,18 @@
 package catalog
 
-import (
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
+import "example.com/routegate/internal/gate"
 
-	"github.com/redis/go-redis/v9"
-)
+// GateState is the gate as a publisher last read it. Epoch 0 means that there is no gate.
+type GateState = gate.State
 
-// routegate's own keys. The hash tag puts the three in one slot.
-const (
-	KeyPrefix     = "routegate:"
-	GateKey       = KeyPrefix + "{gate}:state"
-	HistoryKey    = KeyPrefix + "{gate}:history"
-	HeartbeatsKey = KeyPrefix + "{gate}:heartbeats"
-)
-
-const (
-	// format is the version of every stored value.
-	format = 1
-	// maxEpoch keeps an epoch exact in languages whose numbers are doubles.
-	maxEpoch = 1<<53 - 1
-)
+// RequirementError means that the gate is open and this build does not meet its requirement.
+type RequirementError = gate.RequirementError
 
 var (
 	// ErrGateUnreadable means that the gate's key holds something other than a gate.
-	ErrGateUnreadable = errors.New("the gate is unreadable")
+	ErrGateUnreadable = gate.ErrUnreadable
 	// ErrGateNewer means that a later release of routegate wrote the gate.
-	ErrGateNewer = errors.New("the gate has a newer format")
-
-	errNewerFormat = errors.New("upgrade routegate to read it")
+	ErrGateNewer = gate.ErrNewer
+	// ErrRegistryFull means that Redis holds too many heartbeats that may not be pruned.
+	ErrRegistryFull = gate.ErrRegistryFull
 )
-
-// GateState is the gate as stored. Epoch 0 means that there is no gate.
-type GateState struct {
-	Enabled bool  `json:"enabled"`
-	Epoch   int64 `json:"epoch"`
-	// RolledBack is set by Close and cleared by Open.
-	RolledBack  bool        `json:"rolled_back"`
-	Requirement Requirement `json:"requirement,omitzero"`
-	ChangeID    string      `json:"change_id,omitempty"`
-	ChangedAt   time.Time   `json:"changed_at,omitzero"`
-	By          string      `json:"by,omitempty"`
-	Reason      string      `json:"reason,omitempty"`
-}
-
-// Gate reads and changes the gate, its history and the heartbeats. Its calls
-// have no timeout but their context's and the client's.
-type Gate struct{ client redis.Cmdable }
-
-// NewGate takes a cluster client, or a client or connection of the primary that serves GateKey.
-func NewGate(client redis.Cmdable) *Gate { return &Gate{client} }
-
-// Read returns the gate, or the zero state if there is none. A gate that
-// cannot be used is ErrGateUnreadable or ErrGateNewer.
-func (g *Gate) Read(ctx context.Context) (GateState, error) {
-	stored, err := g.snapshot(ctx)
-	if err != nil {
-		return GateState{}, err
-	}
-	return stored.decode()
-}
-
-// snapshot is the exact content of the gate's key, in a form that Go and Lua
-// both produce. Scripts compare snapshots, and leave decoding the gate to Go.
-type snapshot string
-
-const (
-	noGate     snapshot = "none"
-	notAString snapshot = "other"
-	valueMark  snapshot = "="
-
-	luaSnapshot = `
-local function snapshot()
-  local stored = redis.pcall('GET', KEYS[1])
-  if not stored then return '` + string(noGate) + `' end
-  if type(stored) ~= 'string' then return '` + string(notAString) + `' end
-  return '` + string(valueMark) + `' .. stored
-end
-`
-)
-
-func (g *Gate) snapshot(ctx context.Context) (snapshot, error) {
-	value, err := g.client.Get(ctx, GateKey).Result()
-	switch {
-	case errors.Is(err, redis.Nil):
-		return noGate, nil
-	case wrongType(err):
-		return notAString, nil
-	case err != nil:
-		return "", fmt.Errorf("read the gate: %w", err)
-	}
-	return valueMark + snapshot(value), nil
-}
-
-func (s snapshot) decode() (GateState, error) {
-	switch s {
-	case noGate:
-		return GateState{}, nil
-	case notAString:
-		return GateState{}, fmt.Errorf("%w: %s cannot be read as a string", ErrGateUnreadable, GateKey)
-	}
-	state, err := decodeStored[GateState](string(s[len(valueMark):]), 1)
-	switch {
-	case errors.Is(err, errNewerFormat):
-		return GateState{}, fmt.Errorf("%w: %w", ErrGateNewer, err)
-	case err != nil:
-		return GateState{}, fmt.Errorf("%w: %w", ErrGateUnreadable, err)
-	}
-	return state, nil
-}
-
-// decodeStored reads a gate, a history entry or a heartbeat. Each must state
-// its format, an epoch and whether the gate is enabled: none is assumed.
-// The errors repeat no stored text.
-func decodeStored[T GateState | HistoryEntry | report](value string, minEpoch int64) (T, error) {
-	var none, decoded T
-	var head struct {
-		Format  int    `json:"format"`
-		Epoch   *int64 `json:"epoch"`
-		Enabled *bool  `json:"enabled"`
-	}
-	// A field of another type does not keep the format from being read.
-	err := json.Unmarshal([]byte(value), &head)
-	switch {
-	case head.Format > format:
-		return none, fmt.Errorf("it is format %d and this release knows %d; %w", head.Format, format, errNewerFormat)
-	case head.Format != format:
-		return none, errors.New("it is not a JSON object with a format")
-	case err != nil || head.Enabled == nil || head.Epoch == nil || *head.Epoch < minEpoch || *head.Epoch > maxEpoch:
-		return none, errors.New("its epoch or enabled field is missing or malformed")
-	}
-	if err := json.Unmarshal([]byte(value), &decoded); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return none, fmt.Errorf("its field %.64q has the wrong type", wrong.Field)
-		}
-		return none, errors.New("a field is malformed")
-	}
-	return decoded, nil
-}
-
-// now reads the clock of the gate's node, which is the one that times heartbeats.
-func (g *Gate) now(ctx context.Context) (time.Time, error) {
-	var now time.Time
-	node, err := nodeOf(ctx, g.client, GateKey)
-	if err == nil {
-		now, err = node.Time(ctx).Result()
-	}
-	if err != nil {
-		return time.Time{}, fmt.Errorf("read Redis's clock: %w", err)
-	}
-	return now.UTC(), nil
-}

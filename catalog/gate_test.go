@@ -11,13 +11,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
 )
 
-func history(t *testing.T, client redis.Cmdable) []catalog.HistoryEntry {
+func history(t *testing.T, client redis.Cmdable) []gate.HistoryEntry {
 	t.Helper()
-	entries, err := catalog.NewGate(client).History(ctx)
+	entries, err := gate.NewStore(client).History(ctx)
 	check(t, err)
 	return entries
 }
@@ -26,30 +27,30 @@ func TestOpenAndCloseOnEachKindOfClient(t *testing.T) {
 	t.Parallel()
 	conn := redistest.Start(t).Client.Conn()
 	defer conn.Close()
-	change := catalog.Change{
+	change := gate.Change{
 		ID: "c1", By: "ops", Reason: "why <&>", Plan: "p", PlanDigest: "d",
-		Requirement: catalog.Requirement{MinVersion: "1.10", Commits: []string{"0012345"}, Scripts: map[lua.Contract]string{lua.OwnerDelete: "abc"}},
-		Counts:      &catalog.Counts{Lifecycle: 1, Legacy: 2, Unverifiable: 3, Publishers: 4},
-		Waivers:     []catalog.Waiver{{Publisher: "127.0.0.9", Reason: "off", Until: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC)}},
+		Requirement: gate.Requirement{MinVersion: "1.10", Commits: []string{"0012345"}, Scripts: map[lua.Contract]string{lua.OwnerDelete: "abc"}},
+		Counts:      &gate.Counts{Lifecycle: 1, Legacy: 2, Unverifiable: 3, Publishers: 4},
+		Waivers:     []gate.Waiver{{Publisher: "127.0.0.9", Reason: "off", Until: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC)}},
 	}
 	for _, client := range []redis.Cmdable{redistest.Start(t).Client, conn, redistest.StartCluster(t, 3, 0, redistest.Options{}).Client} {
-		gate := catalog.NewGate(client)
+		store := gate.NewStore(client)
 		equal(t, "no gate", readGate(t, client), catalog.GateState{})
 
-		opened, err := gate.Open(ctx, 0, nil, change)
+		opened, err := store.Open(ctx, 0, nil, change)
 		check(t, err)
 		equal(t, "opened", opened, catalog.GateState{
 			Enabled: true, Epoch: 1, Requirement: change.Requirement, ChangeID: "c1", ChangedAt: opened.ChangedAt, By: "ops", Reason: "why <&>",
 		})
 		equal(t, "its time is recent", time.Since(opened.ChangedAt).Abs() < patient, true)
 		equal(t, "read back", readGate(t, client), opened)
-		failsWith(t, errorOf(gate.Open(ctx, 0, nil, opening)), catalog.ErrEpochMoved)
+		failsWith(t, errorOf(store.Open(ctx, 0, nil, opening)), gate.ErrEpochMoved)
 
 		closed := closeGate(t, client)
 		equal(t, "closed", !closed.Enabled && closed.RolledBack && closed.Epoch == 2, true)
 		equal(t, "read back", readGate(t, client), closed)
-		equal(t, "history", history(t, client), []catalog.HistoryEntry{
-			{Epoch: 2, At: closed.ChangedAt, Change: catalog.Change{ID: closed.ChangeID, Reason: "test"}},
+		equal(t, "history", history(t, client), []gate.HistoryEntry{
+			{Epoch: 2, At: closed.ChangedAt, Change: gate.Change{ID: closed.ChangeID, Reason: "test"}},
 			{Epoch: 1, Enabled: true, At: opened.ChangedAt, Change: change},
 		})
 		equal(t, "rolled back after reopening", openGate(t, client).RolledBack, false)
@@ -57,8 +58,8 @@ func TestOpenAndCloseOnEachKindOfClient(t *testing.T) {
 }
 
 func TestOpenNeedsARequirement(t *testing.T) {
-	for _, r := range []catalog.Requirement{{}, {MinVersion: "latest"}} {
-		if _, err := catalog.NewGate(nil).Open(ctx, 0, nil, catalog.Change{Requirement: r}); err == nil {
+	for _, r := range []gate.Requirement{{}, {MinVersion: "latest"}} {
+		if _, err := gate.NewStore(nil).Open(ctx, 0, nil, gate.Change{Requirement: r}); err == nil {
 			t.Errorf("opened with %+v", r)
 		}
 	}
@@ -67,14 +68,14 @@ func TestOpenNeedsARequirement(t *testing.T) {
 func TestRacingChanges(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	gate := catalog.NewGate(server.Client)
+	store := gate.NewStore(server.Client)
 	var wg sync.WaitGroup
 	var opened atomic.Int64
 	for range 8 {
 		wg.Go(func() {
-			if _, err := gate.Open(ctx, 0, nil, opening); err == nil {
+			if _, err := store.Open(ctx, 0, nil, opening); err == nil {
 				opened.Add(1)
-			} else if !errors.Is(err, catalog.ErrEpochMoved) {
+			} else if !errors.Is(err, gate.ErrEpochMoved) {
 				t.Error(err)
 			}
 		})
@@ -83,7 +84,7 @@ func TestRacingChanges(t *testing.T) {
 	equal(t, "opens that succeeded", opened.Load(), 1)
 	for range 8 {
 		wg.Go(func() {
-			if _, err := gate.Close(ctx, catalog.Change{}); err != nil {
+			if _, err := store.RollBack(ctx, gate.Change{}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -101,7 +102,7 @@ func TestRollbackBeatsAnOpenInFlight(t *testing.T) {
 		closeGate(t, server.Client)
 		return send()
 	})
-	failsWith(t, errorOf(catalog.NewGate(client).Open(ctx, 0, nil, opening)), catalog.ErrEpochMoved)
+	failsWith(t, errorOf(gate.NewStore(client).Open(ctx, 0, nil, opening)), gate.ErrEpochMoved)
 	equal(t, "rolled back", readGate(t, server.Client).RolledBack, true)
 }
 
@@ -113,17 +114,17 @@ func TestRepeatedChangesCountOnce(t *testing.T) {
 
 	// This client sends a script again by itself when the reply is lost.
 	proxy := redistest.NewProxy(t, server.Addr, 0)
-	gate := catalog.NewGate(connect(t, redis.Options{Addr: proxy.Addr, ReadTimeout: patient}))
+	store := gate.NewStore(connect(t, redis.Options{Addr: proxy.Addr, ReadTimeout: patient}))
 	loseReply := func() {
 		proxy.SetHook(redistest.Once("evalsha", 1, func() redistest.Action { return redistest.LoseReply }))
 	}
 	loseReply()
-	check(t, errorOf(gate.Close(ctx, catalog.Change{ID: "brake"})))
-	check(t, errorOf(gate.Close(ctx, catalog.Change{ID: "brake"})))
+	check(t, errorOf(store.RollBack(ctx, gate.Change{ID: "brake"})))
+	check(t, errorOf(store.RollBack(ctx, gate.Change{ID: "brake"})))
 	loseReply()
-	opened, err := gate.Open(ctx, 3, nil, opening)
+	opened, err := store.Open(ctx, 3, nil, opening)
 	check(t, err)
-	late, err := gate.Close(ctx, catalog.Change{ID: "brake"})
+	late, err := store.RollBack(ctx, gate.Change{ID: "brake"})
 	check(t, err)
 	equal(t, "after a late repeat", late, opened)
 	equal(t, "history", len(history(t, server.Client)), 4)
@@ -142,21 +143,21 @@ func TestOpenHoldsTheRegistryToWhatWasJudged(t *testing.T) {
 		{"another heartbeat", "live", reported(addr, "0.17.0", -time.Second), nil},
 		{"a current one returns", "resting", reported(addr, "0.17.0", 0), nil},
 		{"a clean stop", "live", "", nil},
-		{"a new instance", "new", reported(addr, "0.17.0", 0), catalog.ErrNewPublisher},
-		{"another version", "live", reported(addr, "0.16.0", 0), catalog.ErrNewPublisher},
-		{"another address", "live", reported("127.0.0.8", "0.17.0", 0), catalog.ErrNewPublisher},
-		{"other scripts", "live", withScript, catalog.ErrNewPublisher},
-		{"garbage", "live", "{", catalog.ErrNewPublisher},
-		{"a waived one returns", "waived", reported(addr, "0.16.0", 0), catalog.ErrNewPublisher},
+		{"a new instance", "new", reported(addr, "0.17.0", 0), gate.ErrNewPublisher},
+		{"another version", "live", reported(addr, "0.16.0", 0), gate.ErrNewPublisher},
+		{"another address", "live", reported("127.0.0.8", "0.17.0", 0), gate.ErrNewPublisher},
+		{"other scripts", "live", withScript, gate.ErrNewPublisher},
+		{"garbage", "live", "{", gate.ErrNewPublisher},
+		{"a waived one returns", "waived", reported(addr, "0.16.0", 0), gate.ErrNewPublisher},
 	} {
 		for _, lastMoment := range []bool{false, true} {
 			server.Do("FLUSHALL")
-			server.Do("HSET", catalog.HeartbeatsKey, "live", reported(addr, "0.17.0", 0), "damaged", "?",
+			server.Do("HSET", gate.HeartbeatsKey, "live", reported(addr, "0.17.0", 0), "damaged", "?",
 				"resting", reported(addr, "0.17.0", time.Hour), "waived", reported(addr, "0.16.0", time.Hour))
 			known := heartbeats(t, client)
 			happen := func() {
-				if server.Do("HDEL", catalog.HeartbeatsKey, row.instance); row.entry != "" {
-					server.Do("HSET", catalog.HeartbeatsKey, row.instance, row.entry)
+				if server.Do("HDEL", gate.HeartbeatsKey, row.instance); row.entry != "" {
+					server.Do("HSET", gate.HeartbeatsKey, row.instance, row.entry)
 				}
 			}
 			if lastMoment {
@@ -164,7 +165,7 @@ func TestOpenHoldsTheRegistryToWhatWasJudged(t *testing.T) {
 			} else {
 				happen()
 			}
-			_, err := catalog.NewGate(client).Open(ctx, 0, known, opening)
+			_, err := gate.NewStore(client).Open(ctx, 0, known, opening)
 			if !errors.Is(err, row.want) || readGate(t, client).Enabled != (row.want == nil) {
 				t.Errorf("%s, at the last moment %t: %v", row.name, lastMoment, err)
 			}
@@ -175,7 +176,7 @@ func TestOpenHoldsTheRegistryToWhatWasJudged(t *testing.T) {
 func TestDamagedAndNewerGates(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	gate := catalog.NewGate(server.Client)
+	store := gate.NewStore(server.Client)
 	for _, row := range []struct {
 		command, value string
 		want           error
@@ -192,15 +193,15 @@ func TestDamagedAndNewerGates(t *testing.T) {
 		{"SET", `{"epoch":"other","format":2}`, catalog.ErrGateNewer},
 	} {
 		server.Do("FLUSHALL")
-		server.Do(row.command, catalog.GateKey, row.value)
-		before := server.Do("DUMP", catalog.GateKey)
-		failsWith(t, errorOf(gate.Read(ctx)), row.want)
-		failsWith(t, errorOf(gate.Open(ctx, 0, nil, opening)), row.want)
-		equal(t, "the key after Open", server.Do("DUMP", catalog.GateKey), before)
+		server.Do(row.command, gate.StateKey, row.value)
+		before := server.Do("DUMP", gate.StateKey)
+		failsWith(t, errorOf(store.Read(ctx)), row.want)
+		failsWith(t, errorOf(store.Open(ctx, 0, nil, opening)), row.want)
+		equal(t, "the key after Open", server.Do("DUMP", gate.StateKey), before)
 
-		if closed, err := gate.Close(ctx, catalog.Change{}); errors.Is(row.want, catalog.ErrGateNewer) {
+		if closed, err := store.RollBack(ctx, gate.Change{}); errors.Is(row.want, catalog.ErrGateNewer) {
 			failsWith(t, err, row.want)
-			equal(t, "the key after Close", server.Do("DUMP", catalog.GateKey), before)
+			equal(t, "the key after Close", server.Do("DUMP", gate.StateKey), before)
 		} else {
 			check(t, err)
 			equal(t, "the replacement", readGate(t, server.Client), closed)
@@ -211,10 +212,10 @@ func TestDamagedAndNewerGates(t *testing.T) {
 func TestDamagedNeighboursStopOpenButNotClose(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	for _, key := range []string{catalog.HistoryKey, catalog.HeartbeatsKey} {
+	for _, key := range []string{gate.HistoryKey, gate.HeartbeatsKey} {
 		server.Do("FLUSHALL")
 		server.Do("SET", key, "x")
-		if _, err := catalog.NewGate(server.Client).Open(ctx, 0, nil, opening); err == nil || readGate(t, server.Client).Epoch != 0 {
+		if _, err := gate.NewStore(server.Client).Open(ctx, 0, nil, opening); err == nil || readGate(t, server.Client).Epoch != 0 {
 			t.Errorf("opened beside a damaged %s", key)
 		}
 		server.Do("CONFIG", "SET", "maxmemory", "1")
@@ -228,7 +229,7 @@ func TestDamagedNeighboursStopOpenButNotClose(t *testing.T) {
 func TestOutOfMemory(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "maxmemory 1")
-	if _, err := catalog.NewGate(server.Client).Open(ctx, 0, nil, opening); err == nil {
+	if _, err := gate.NewStore(server.Client).Open(ctx, 0, nil, opening); err == nil {
 		t.Error("opened without memory")
 	}
 	equal(t, "keys after a refused Open", server.Do("DBSIZE"), "0")
@@ -241,12 +242,12 @@ func TestEpochOutlivesTheGatesKey(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	closeGate(t, server.Client)
-	server.Do("DEL", catalog.GateKey)
+	server.Do("DEL", gate.StateKey)
 	equal(t, "after the history's", openGate(t, server.Client).Epoch, 2)
 
 	server.Do("FLUSHALL")
 	for _, epoch := range []int64{41, 1<<53 - 1} {
-		server.Do("HSET", catalog.HeartbeatsKey, fmt.Sprint(epoch), fmt.Sprintf(`{"format":1,"seen_ms":1,"epoch":%d,"enabled":true}`, epoch))
+		server.Do("HSET", gate.HeartbeatsKey, fmt.Sprint(epoch), fmt.Sprintf(`{"format":1,"seen_ms":1,"epoch":%d,"enabled":true}`, epoch))
 	}
 	equal(t, "after the heartbeats'", closeGate(t, server.Client).Epoch, 42)
 }
@@ -254,16 +255,16 @@ func TestEpochOutlivesTheGatesKey(t *testing.T) {
 func TestHistoryIsBoundedAndReportsDamage(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	for range catalog.HistoryLimit + 1 {
+	for range gate.HistoryLimit + 1 {
 		closeGate(t, server.Client)
 	}
-	equal(t, "length after Close", server.Client.LLen(ctx, catalog.HistoryKey).Val(), catalog.HistoryLimit)
-	server.Do("LSET", catalog.HistoryKey, "0", "{")
+	equal(t, "length after Close", server.Client.LLen(ctx, gate.HistoryKey).Val(), gate.HistoryLimit)
+	server.Do("LSET", gate.HistoryKey, "0", "{")
 	openGate(t, server.Client)
-	equal(t, "length after Open", server.Client.LLen(ctx, catalog.HistoryKey).Val(), catalog.HistoryLimit)
+	equal(t, "length after Open", server.Client.LLen(ctx, gate.HistoryKey).Val(), gate.HistoryLimit)
 
-	entries, err := catalog.NewGate(server.Client).History(ctx)
-	failsWith(t, err, catalog.ErrHistoryUnreadable)
-	equal(t, "readable entries", len(entries), catalog.HistoryLimit-1)
-	equal(t, "newest epoch", entries[0].Epoch, catalog.HistoryLimit+2)
+	entries, err := gate.NewStore(server.Client).History(ctx)
+	failsWith(t, err, gate.ErrHistoryUnreadable)
+	equal(t, "readable entries", len(entries), gate.HistoryLimit-1)
+	equal(t, "newest epoch", entries[0].Epoch, gate.HistoryLimit+2)
 }

@@ -9,6 +9,8 @@ import (
 
 func TestImportsStaySmall(t *testing.T) {
 	allowed := []string{
+		"example.com/routegate/internal/gate",
+		"example.com/routegate/internal/rediscall",
 		"example.com/routegate/internal/route",
 		"example.com/routegate/lua",
 		"github.com/redis/go-redis/v9",
@@ -16,7 +18,7 @@ func TestImportsStaySmall(t *testing.T) {
 		"go.opentelemetry.io/otel/metric",
 		"go.opentelemetry.io/otel/metric/noop",
 	}
-	for _, dir := range []string{".", "../lua", "../internal/route"} {
+	for _, dir := range []string{".", "../lua", "../internal/route", "../internal/gate", "../internal/rediscall"} {
 		pkg, err := build.ImportDir(dir, 0)
 		check(t, err)
 		for _, path := range pkg.Imports {

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -39,22 +40,22 @@ func TestManualsFormats(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	shown := blocks(t, "state.md", "json")
-	server.Do("SET", catalog.GateKey, shown[0])
-	server.Do("LPUSH", catalog.HistoryKey, shown[1])
-	server.Do("HSET", catalog.HeartbeatsKey, "p", shown[2])
+	server.Do("SET", gate.StateKey, shown[0])
+	server.Do("LPUSH", gate.HistoryKey, shown[1])
+	server.Do("HSET", gate.HeartbeatsKey, "p", shown[2])
 	state, entry, heartbeat := readGate(t, server.Client), history(t, server.Client)[0], heartbeats(t, server.Client)[0]
 	check(t, heartbeat.Err)
 	standing, _ := state.Requirement.Judge(heartbeat.Build)
-	equal(t, "the heartbeat is current and has applied the gate", standing == catalog.Current && heartbeat.Applied(state), true)
+	equal(t, "the heartbeat is current and has applied the gate", standing == gate.Current && heartbeat.Applied(state), true)
 
 	server.Do("FLUSHALL")
-	check(t, errorOf(catalog.NewGate(server.Client).Open(ctx, 0, nil, entry.Change)))
+	check(t, errorOf(gate.NewStore(server.Client).Open(ctx, 0, nil, entry.Change)))
 	stepped(t, server.Client, catalog.Config{
 		Instance: "p", Addr: heartbeat.Addr, Version: heartbeat.Version, Commit: heartbeat.Commit, FollowGate: true, Timeout: patient,
 	})
 	varying := regexp.MustCompile(`("(changed_at|at|seen_ms)": ?[^,]+|\s)`)
 	for i, written := range []string{
-		server.Do("GET", catalog.GateKey), server.Do("LINDEX", catalog.HistoryKey, "0"), server.Do("HGET", catalog.HeartbeatsKey, "p"),
+		server.Do("GET", gate.StateKey), server.Do("LINDEX", gate.HistoryKey, "0"), server.Do("HGET", gate.HeartbeatsKey, "p"),
 	} {
 		equal(t, "stored value", varying.ReplaceAllString(written, ""), varying.ReplaceAllString(shown[i], ""))
 	}
@@ -69,7 +70,7 @@ func TestManualsPermissionsSuffice(t *testing.T) {
 		users[row[1]] = connect(t, redis.Options{Addr: server.Addr, Username: row[1], Password: "pw", ReadTimeout: patient})
 	}
 	for _, instance := range []string{"a", "b"} {
-		server.Do("HSET", catalog.HeartbeatsKey, instance, reported("127.0.0.7", "0.17.0", 2*time.Hour))
+		server.Do("HSET", gate.HeartbeatsKey, instance, reported("127.0.0.7", "0.17.0", 2*time.Hour))
 	}
 
 	p := stepped(t, users["publisher"], config("p"))

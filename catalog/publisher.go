@@ -12,6 +12,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/routegate/internal/gate"
+	"example.com/routegate/lua"
 )
 
 // ErrClosed means that the publisher was called after Close.
@@ -70,7 +73,7 @@ type Publisher struct {
 	store          *Store
 	instance, host string
 	metrics        metrics
-	follower       *follower // nil without FollowGate
+	follower       *gate.Follower // nil without FollowGate
 	ledger         ledger
 	// settle is how long a write that Redis never answered is given to land.
 	settle time.Duration
@@ -103,10 +106,10 @@ func newPublisher(ctx context.Context, client redis.Cmdable, c Config, pollEvery
 		metrics:  counters,
 		ledger:   ledger{lifecycles: map[lifecycleKey]*lifecycle{}},
 	}
-	p.settle = 2 * p.store.limit.timeout
+	p.settle = 2 * p.store.limit.Timeout
 	if c.FollowGate {
-		p.follower = newFollower(p.store, c)
-		if err := p.follower.register(ctx); err != nil {
+		p.follower = gate.NewFollower(p.store.client, p.store.limit, c.Instance, c.Addr, p.build(c))
+		if err := p.follower.Register(ctx); err != nil {
 			return nil, fmt.Errorf("register the publisher: %w", err)
 		}
 	}
@@ -118,6 +121,12 @@ func newPublisher(ctx context.Context, client redis.Cmdable, c Config, pollEvery
 		p.every(ctx, pollEvery, func() { p.poll(context.Background()) })
 	}
 	return p, nil
+}
+
+// build is what the publisher reports about itself in its heartbeats.
+func (p *Publisher) build(c Config) gate.Build {
+	scripts := map[lua.Contract]string{lua.OwnerDelete: p.store.ownerDelete.SHA, lua.LegacyDelete: p.store.legacyDelete.SHA}
+	return gate.Build{Version: c.Version, Commit: c.Commit, Scripts: scripts}
 }
 
 func (p *Publisher) every(ctx context.Context, interval time.Duration, work func()) {
@@ -138,7 +147,7 @@ func (p *Publisher) every(ctx context.Context, interval time.Duration, work func
 }
 
 func (p *Publisher) poll(ctx context.Context) {
-	p.metrics.polls.count(ctx, resultOK, p.follower.poll(ctx))
+	p.metrics.polls.count(ctx, resultOK, p.follower.Poll(ctx))
 }
 
 // Gate returns the state that new routes are written under, and what was wrong
@@ -148,7 +157,7 @@ func (p *Publisher) Gate() (GateState, error) {
 	if p.follower == nil {
 		return GateState{Enabled: true}, nil
 	}
-	return p.follower.status()
+	return p.follower.Status()
 }
 
 // Close waits for the calls in flight, refuses later ones and then removes the
@@ -161,5 +170,5 @@ func (p *Publisher) Close() error {
 	if p.follower == nil {
 		return nil
 	}
-	return p.follower.deregister(context.Background())
+	return p.follower.Deregister(context.Background())
 }

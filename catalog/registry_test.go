@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -24,7 +25,7 @@ func instances(t *testing.T, client redis.Cmdable) string {
 func TestHeartbeatsDropNothing(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	server.Do("HSET", catalog.HeartbeatsKey,
+	server.Do("HSET", gate.HeartbeatsKey,
 		"a-live", reported("127.0.0.7", "1.0", -5*time.Second),
 		"b-silent", reported("127.0.0.7", "1.0", time.Minute),
 		"c-future", reported("127.0.0.7", "1.0", -time.Hour),
@@ -47,7 +48,7 @@ func TestPruningKeepsEveryReasonToBlock(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	const day = 24 * time.Hour
-	server.Do("HSET", catalog.HeartbeatsKey,
+	server.Do("HSET", gate.HeartbeatsKey,
 		"crash1", reported("127.0.0.7", "0.16.0", 3*day),
 		"crash2", reported("127.0.0.7", "0.16.0", 2*day),
 		"crash3", reported("127.0.0.7", "0.16.0", time.Minute),
@@ -62,7 +63,7 @@ func TestPruningKeepsEveryReasonToBlock(t *testing.T) {
 	folded := heartbeats(t, server.Client)[0]
 	equal(t, "the folded entry", fmt.Sprint(folded.Addr, " ", folded.Version, " ", folded.Live), "127.0.0.7 0.16.0 false")
 
-	server.Do("HSET", catalog.HeartbeatsKey, "crash3", reported("127.0.0.7", "0.16.0", day))
+	server.Do("HSET", gate.HeartbeatsKey, "crash3", reported("127.0.0.7", "0.16.0", day))
 	openGate(t, server.Client)
 	register()
 	equal(t, "while open", instances(t, server.Client), "crash3+earlier elsewhere recent unreadable")
@@ -74,9 +75,9 @@ func TestPruningYieldsToAChange(t *testing.T) {
 	client, calls := intercepted(t, server)
 	for name, change := range map[string]func(){
 		"a rollback":  func() { closeGate(t, server.Client) },
-		"a heartbeat": func() { server.Do("HSET", catalog.HeartbeatsKey, "quiet", reported("127.0.0.7", "0.17.0", 0)) },
+		"a heartbeat": func() { server.Do("HSET", gate.HeartbeatsKey, "quiet", reported("127.0.0.7", "0.17.0", 0)) },
 	} {
-		server.Do("HSET", catalog.HeartbeatsKey, "quiet", reported("127.0.0.7", "0.17.0", 2*time.Hour))
+		server.Do("HSET", gate.HeartbeatsKey, "quiet", reported("127.0.0.7", "0.17.0", 2*time.Hour))
 		openGate(t, server.Client)
 		calls.once("evalsha", func(send func() error) error { change(); return send() })
 		check(t, stepped(t, client, config("p")).Close())
@@ -88,8 +89,8 @@ func TestFullRegistryRefusesRegistration(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	server.Do("EVAL", `for i = 1, ARGV[1] do redis.call('HSET', KEYS[1], i, '?') end return 0`,
-		"1", catalog.HeartbeatsKey, fmt.Sprint(catalog.RegistryLimit))
+		"1", gate.HeartbeatsKey, fmt.Sprint(gate.RegistryLimit))
 	failsWith(t, errorOf(catalog.NewPublisher(ctx, server.Client, config("p"))), catalog.ErrRegistryFull)
-	server.Do("HDEL", catalog.HeartbeatsKey, "1")
+	server.Do("HDEL", gate.HeartbeatsKey, "1")
 	running(t, server.Client, config("p"))
 }

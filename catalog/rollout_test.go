@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -145,7 +146,7 @@ func TestRolloutUnderLoad(t *testing.T) {
 	f.phase.Store(after)
 
 	await("churn under the open gate", func() bool { return after.replacements.Load() >= wanted/4 })
-	cluster.Failover(cluster.PrimaryOf(catalog.GateKey))
+	cluster.Failover(cluster.PrimaryOf(gate.StateKey))
 	atFailover := after.replacements.Load()
 	await("churn after the failover", func() bool { return after.replacements.Load() >= max(wanted, atFailover+wanted/10) })
 	awaitApplied(t, client, opened, len(f.nodes))

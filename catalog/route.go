@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"time"
+
+	"example.com/routegate/internal/rediscall"
 )
 
 // Unpublished is the outcome of a Stop that had nothing to delete, and did not call Redis.
@@ -61,8 +63,8 @@ func (p *Publisher) start(ctx context.Context, s Sandbox) (result string, err er
 
 	record := p.record(s, now)
 	if p.follower != nil {
-		enabled := p.follower.beginWrite()
-		defer p.follower.endWrite(enabled)
+		enabled := p.follower.BeginWrite()
+		defer p.follower.EndWrite(enabled)
 		if !enabled && record.NetworkPlacement == nil {
 			record.LifecycleID = ""
 		}
@@ -82,7 +84,7 @@ func (p *Publisher) start(ctx context.Context, s Sandbox) (result string, err er
 	case err == nil && now.After(l.settled):
 		// Whatever an earlier Start wrote is overwritten.
 		l.bearing, l.legacy = result == resultLifecycle, result == resultLegacy
-	case err != nil && !refused(err):
+	case err != nil && !rediscall.Refused(err):
 		l.settled = time.Now().Add(p.settle)
 	}
 	return result, err

@@ -9,11 +9,15 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/lua"
 )
 
 // DefaultPrefix comes before the sandbox ID in a route record's key.
 const DefaultPrefix = "sandbox:routing:"
+
+// DefaultTimeout bounds each Redis call of a Store or a Publisher.
+const DefaultTimeout = time.Second
 
 var (
 	// ErrNotFound means that a sandbox has no record.
@@ -40,8 +44,8 @@ const (
 type Store struct {
 	client                    redis.Cmdable
 	prefix                    string
-	limit                     *limit
-	ownerDelete, legacyDelete script
+	limit                     rediscall.Limit
+	ownerDelete, legacyDelete rediscall.Script
 }
 
 // StoreOption changes a default of NewStore.
@@ -54,16 +58,16 @@ func WithPrefix(prefix string) StoreOption {
 
 // WithTimeout replaces DefaultTimeout, if timeout is positive.
 func WithTimeout(timeout time.Duration) StoreOption {
-	return func(s *Store) { s.limit.timeout = cmp.Or(max(timeout, 0), s.limit.timeout) }
+	return func(s *Store) { s.limit.Timeout = cmp.Or(max(timeout, 0), s.limit.Timeout) }
 }
 
 // NewStore does not contact Redis.
 func NewStore(client redis.Cmdable, options ...StoreOption) *Store {
-	client, native := withDeadlines(client)
+	client, native := rediscall.WithDeadlines(client)
 	s := &Store{
 		client:       client,
 		prefix:       DefaultPrefix,
-		limit:        &limit{timeout: DefaultTimeout, native: native},
+		limit:        rediscall.Limit{Timeout: DefaultTimeout, Native: native},
 		ownerDelete:  builtin(lua.OwnerDelete),
 		legacyDelete: builtin(lua.LegacyDelete),
 	}
@@ -73,12 +77,17 @@ func NewStore(client redis.Cmdable, options ...StoreOption) *Store {
 	return s
 }
 
+func builtin(contract lua.Contract) rediscall.Script {
+	script, _ := lua.Builtin(contract)
+	return rediscall.NewScript(script.Source)
+}
+
 // Get reads a lifecycle-bearing or legacy record, with the IDs that the delete
 // scripts see in it. Any other value is ErrUnverifiable, and none is
 // ErrNotFound. If only a field that no script reads is malformed, the rest of
 // the record comes beside the error.
 func (s *Store) Get(ctx context.Context, sandboxID string) (Record, error) {
-	value, err := within(ctx, s.limit, func(ctx context.Context) ([]byte, error) {
+	value, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) ([]byte, error) {
 		return s.client.Get(ctx, s.prefix+sandboxID).Bytes()
 	})
 	var record Record
@@ -87,7 +96,7 @@ func (s *Store) Get(ctx context.Context, sandboxID string) (Record, error) {
 		record, err = decodeRecord(value)
 	case errors.Is(err, redis.Nil):
 		err = ErrNotFound
-	case wrongType(err):
+	case rediscall.WrongType(err):
 		err = fmt.Errorf("%w: its key is not a string", ErrUnverifiable)
 	}
 	return record, routeError("read", sandboxID, err)
@@ -114,7 +123,7 @@ func prepare(sandboxID string, record Record, ttl time.Duration) ([]byte, error)
 }
 
 func (s *Store) set(ctx context.Context, sandboxID string, value []byte, ttl time.Duration) error {
-	_, err := within(ctx, s.limit, func(ctx context.Context) (string, error) {
+	_, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) (string, error) {
 		return s.client.Set(ctx, s.prefix+sandboxID, value, ttl).Result()
 	})
 	return err
@@ -138,12 +147,12 @@ func (s *Store) DeleteLegacy(ctx context.Context, sandboxID, executionID string)
 	return s.delete(ctx, s.legacyDelete, sandboxID, executionID)
 }
 
-func (s *Store) delete(ctx context.Context, with script, sandboxID string, ids ...any) (Outcome, error) {
+func (s *Store) delete(ctx context.Context, with rediscall.Script, sandboxID string, ids ...any) (Outcome, error) {
 	if sandboxID == "" {
 		return "", routeError("delete", sandboxID, errNoSandbox)
 	}
-	answer, err := within(ctx, s.limit, func(ctx context.Context) (int64, error) {
-		return with.run(ctx, s.client, []string{s.prefix + sandboxID}, ids...).Int64()
+	answer, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) (int64, error) {
+		return with.Run(ctx, s.client, []string{s.prefix + sandboxID}, ids...).Int64()
 	})
 	if err != nil {
 		return "", routeError("delete", sandboxID, err)
@@ -164,12 +173,4 @@ func routeError(action, sandboxID string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s the route of %q: %w", action, sandboxID, err)
-}
-
-func wrongType(err error) bool { return redis.HasErrorPrefix(err, "WRONGTYPE") }
-
-// refused reports whether Redis answered with an error, as opposed to not answering.
-func refused(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
 }

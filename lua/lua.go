@@ -23,10 +23,14 @@ const (
 	// execution matches and so does the lifecycle, if the record has one.
 	// It has no built-in script.
 	LifecycleDelete Contract = "lifecycle-delete"
+	// ExactDelete takes a record's bytes, and deletes when the key holds exactly those.
+	ExactDelete Contract = "exact-delete"
 )
 
 // Contracts lists every contract.
-func Contracts() []Contract { return []Contract{OwnerDelete, LegacyDelete, LifecycleDelete} }
+func Contracts() []Contract {
+	return []Contract{OwnerDelete, LegacyDelete, LifecycleDelete, ExactDelete}
+}
 
 // Answer is what a script returns. Unless it is Deleted, the record's bytes
 // and absolute expiry are untouched.
@@ -58,16 +62,21 @@ var (
 	ownerDelete string
 	//go:embed legacy_delete.lua
 	legacyDelete string
+	//go:embed exact_delete.lua
+	exactDelete string
 )
 
-// Builtins lists the scripts that ship with routegate.
+// Builtins lists the built-in scripts that go by a record's IDs, which a starter plan pins.
 func Builtins() []Script {
 	return []Script{{OwnerDelete, ownerDelete}, {LegacyDelete, legacyDelete}}
 }
 
+// Shipped lists every built-in script: Builtins, and the exact-delete, which no plan needs to pin.
+func Shipped() []Script { return append(Builtins(), Script{ExactDelete, exactDelete}) }
+
 // Builtin returns the script that ships for a contract, if there is one.
 func Builtin(contract Contract) (Script, bool) {
-	for _, s := range Builtins() {
+	for _, s := range Shipped() {
 		if s.Contract == contract {
 			return s, true
 		}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -18,7 +18,7 @@ const (
 
 // Acknowledgement is a registered publisher, and whether it has applied the gate's current state.
 type Acknowledgement struct {
-	catalog.Heartbeat
+	gate.Heartbeat
 	Applied bool `json:"applied"`
 }
 
@@ -26,7 +26,7 @@ type Acknowledgement struct {
 // silent one cannot reach Redis, so it writes no routes, and it reads the gate when it returns.
 func (a Acknowledgement) Awaited() bool { return !a.Applied && (a.Live || a.Err != nil) }
 
-func acknowledgements(state catalog.GateState, heartbeats []catalog.Heartbeat) []Acknowledgement {
+func acknowledgements(state gate.State, heartbeats []gate.Heartbeat) []Acknowledgement {
 	list := make([]Acknowledgement, len(heartbeats))
 	for i, h := range heartbeats {
 		list[i] = Acknowledgement{h, h.Applied(state)}
@@ -41,16 +41,16 @@ func (ro *Rollout) awaitAcknowledgements(ctx context.Context, r *Result, deadlin
 	}
 	want := *r.Gate
 	for {
-		node, _ := ro.Pool.Locate(ctx, catalog.GateKey)
-		gate, findings := readGate(ctx, node)
-		if gate != nil {
-			gate.History, gate.Changed = nil, want.Changed && gate.ChangeID == want.ChangeID
-			r.Gate = gate
-			if gate.Enabled != want.Enabled || gate.Epoch < want.Epoch {
-				r.add(CheckGate, superseded(gate.GateState))
+		node, _ := ro.Pool.Locate(ctx, gate.StateKey)
+		read, findings := readGate(ctx, node)
+		if read != nil {
+			read.History, read.Changed = nil, want.Changed && read.ChangeID == want.ChangeID
+			r.Gate = read
+			if read.Enabled != want.Enabled || read.Epoch < want.Epoch {
+				r.add(CheckGate, superseded(read.State))
 				return
 			}
-			findings = append(findings, unacknowledged(gate)...)
+			findings = append(findings, unacknowledged(read)...)
 		}
 		if finding.Judge(findings) == finding.Passed || !time.Now().Before(deadline) || !shards.Pause(ctx, acknowledgePause) {
 			r.add(CheckGate, findings...)
@@ -63,7 +63,7 @@ func (ro *Rollout) awaitAcknowledgements(ctx context.Context, r *Result, deadlin
 }
 
 // superseded says that the gate no longer stands as this command left it.
-func superseded(state catalog.GateState) finding.Finding {
+func superseded(state gate.State) finding.Finding {
 	if state.RolledBack {
 		return rolledBack(state)
 	}
@@ -71,16 +71,16 @@ func superseded(state catalog.GateState) finding.Finding {
 		fmt.Sprintf("the gate has changed again since, and is at epoch %d", state.Epoch), "`routegate status` shows who changed it.")
 }
 
-func unacknowledged(gate *Gate) []finding.Finding {
+func unacknowledged(read *Gate) []finding.Finding {
 	var findings []finding.Finding
-	for _, a := range gate.Acknowledgements {
+	for _, a := range read.Acknowledgements {
 		if a.Applied {
 			continue
 		}
 		f := finding.Finding{
 			Level: finding.Unknown, Code: finding.GateUnacknowledged, Subject: a.Instance, Note: a.Addr,
-			Message: fmt.Sprintf("publisher %s at %s has not applied epoch %d", a.Instance, a.Addr, gate.Epoch),
-			Group:   fmt.Sprintf("publishers have not applied epoch %d", gate.Epoch),
+			Message: fmt.Sprintf("publisher %s at %s has not applied epoch %d", a.Instance, a.Addr, read.Epoch),
+			Group:   fmt.Sprintf("publishers have not applied epoch %d", read.Epoch),
 			Hint:    "Check its log; `routegate status` shows when it has.",
 		}
 		if !a.Awaited() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 )
@@ -29,9 +29,9 @@ type drift struct {
 	started  bool
 	findings []finding.Finding
 	nodes    map[string]shards.Role
-	gate     catalog.GateState
+	gate     gate.State
 	// newest is the latest change seen, which gate differs from only if Redis lost it.
-	newest catalog.GateState
+	newest gate.State
 	// legacy is each owner's records in the last complete scan under the open gate, and nil if there is none.
 	legacy map[ownerKey]scan.Owner
 	// excused holds the instances that had not applied the gate before that scan.
@@ -49,7 +49,7 @@ const expirySlack = 10 * time.Second
 func (d *drift) observe(r *Result, repinned []string) {
 	c := &Changes{At: time.Now().UTC(), First: !d.started, Events: []string{}}
 	if r.Gate != nil {
-		c.Events = append(c.Events, d.observeGate(r.Gate.GateState)...)
+		c.Events = append(c.Events, d.observeGate(r.Gate.State)...)
 		if r.Gate.Enabled && r.Records != nil && r.Records.Complete {
 			d.observeLegacy(r)
 		}
@@ -96,26 +96,26 @@ func without(a, b []finding.Finding) []finding.Finding {
 	return slices.DeleteFunc(append([]finding.Finding{}, a...), func(f finding.Finding) bool { return known[identity(f)] })
 }
 
-func (d *drift) observeGate(gate catalog.GateState) []string {
-	changed := gate.ChangeID != d.gate.ChangeID
-	d.gate = gate
+func (d *drift) observeGate(read gate.State) []string {
+	changed := read.ChangeID != d.gate.ChangeID
+	d.gate = read
 	if !changed {
 		return nil
 	}
 	d.legacy, d.writers = nil, nil
 	// After a total loss the epochs start again, so the time of the change decides.
-	if !gate.ChangedAt.After(d.newest.ChangedAt) && gate.Epoch <= d.newest.Epoch {
+	if !read.ChangedAt.After(d.newest.ChangedAt) && read.Epoch <= d.newest.Epoch {
 		return nil
 	}
-	d.newest = gate
+	d.newest = read
 	if !d.started {
 		return nil
 	}
 	verb := "closed"
-	if gate.Enabled {
+	if read.Enabled {
 		verb = "opened"
 	}
-	return []string{fmt.Sprintf("%s %s the gate (epoch %d)", gate.By, verb, gate.Epoch)}
+	return []string{fmt.Sprintf("%s %s the gate (epoch %d)", read.By, verb, read.Epoch)}
 }
 
 // observeLegacy catches owners whose legacy records grow in number or in

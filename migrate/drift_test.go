@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/scan"
 )
 
@@ -16,7 +16,7 @@ func TestLegacyWritesThatKeepTheCountLevel(t *testing.T) {
 		for round := range 10 {
 			owner := scan.Owner{ID: "a", Counts: scan.Counts{Legacy: 1}, LastLegacyExpiry: time.Unix(1e9, 0).Add(time.Duration(round) * step)}
 			r = &Result{
-				Gate:    &Gate{GateState: catalog.GateState{Enabled: true, Epoch: 1, ChangeID: "c"}},
+				Gate:    &Gate{State: gate.State{Enabled: true, Epoch: 1, ChangeID: "c"}},
 				Records: &scan.Census{Complete: true, Owners: []scan.Owner{owner}},
 			}
 			seen.observe(r, nil)

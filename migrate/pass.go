@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
@@ -23,7 +23,7 @@ type pass struct {
 	watching bool
 
 	// start is the gate as first read.
-	start *catalog.GateState
+	start *gate.State
 	// census is the last scan, which serves rounds until staleAt.
 	census       scan.Census
 	scanFindings []finding.Finding
@@ -46,7 +46,7 @@ type round struct {
 	*Result
 	// fresh is set unless the round rests on an earlier round's scan.
 	fresh      bool
-	heartbeats []catalog.Heartbeat
+	heartbeats []gate.Heartbeat
 	waivers    []plans.Waiver
 	repinned   []string
 }
@@ -59,7 +59,7 @@ const rescanFactor = 9
 func (ro *Rollout) round(ctx context.Context, p *pass) round {
 	r := round{Result: ro.result(p.command), fresh: true}
 	if p.publishers {
-		node, reached := ro.Pool.Locate(ctx, catalog.GateKey)
+		node, reached := ro.Pool.Locate(ctx, gate.StateKey)
 		if !reached {
 			ro.withoutRedis(ctx, p, &r, node.Problem(node.Err))
 			return r

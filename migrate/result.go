@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/shards"
 	"example.com/routegate/verify"
 )
 
@@ -30,7 +33,15 @@ type Result struct {
 	Schema  int    `json:"schema"`
 	Command string `json:"command"`
 	Plan    string `json:"plan,omitempty"`
-	DryRun  bool   `json:"dry_run,omitempty"`
+	// Environment is the plan's.
+	Environment string `json:"environment,omitempty"`
+	// At is when the command, or the round of watch, began.
+	At time.Time `json:"at"`
+	// Redis is nil for a command that contacts nothing.
+	Redis *Target `json:"redis,omitempty"`
+	// Ticket is set by the commands that change something.
+	Ticket *Ticket `json:"ticket,omitempty"`
+	DryRun bool    `json:"dry_run,omitempty"`
 	// Only is the wave that the verdict is limited to.
 	Only     []string          `json:"only,omitempty"`
 	Verdict  finding.Verdict   `json:"verdict"`
@@ -45,6 +56,33 @@ type Result struct {
 
 	// Checks splits the findings by what they bear on. One finding may bear on several.
 	Checks []Outcome `json:"-"`
+}
+
+// Target is the Redis that a command worked on.
+type Target struct {
+	Addr string `json:"addr"`
+	DB   int    `json:"db"`
+	// Source says where the address came from: "--redis", "redis.url" or a variable's name.
+	Source string `json:"source"`
+	// Nodes are those that the command found.
+	Nodes []TargetNode `json:"nodes"`
+}
+
+// TargetNode is one server of the target.
+type TargetNode struct {
+	Addr string      `json:"addr"`
+	Role shards.Role `json:"role"`
+}
+
+// Ticket is what a change ticket needs besides the result's sections.
+type Ticket struct {
+	By     string `json:"by"`
+	Reason string `json:"reason,omitempty"`
+	// PlanDigest and Requirement are empty without a plan.
+	PlanDigest  string           `json:"plan_digest,omitempty"`
+	Requirement gate.Requirement `json:"requirement,omitzero"`
+	// Waivers are those that excused a publisher.
+	Waivers []gate.Waiver `json:"waivers,omitempty"`
 }
 
 // Outcome is the findings of one check.

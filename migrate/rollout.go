@@ -33,7 +33,12 @@ type Rollout struct {
 }
 
 func (ro *Rollout) result(command string) *Result {
-	return &Result{Schema: 1, Command: command, Plan: ro.Plan.Name, Verdict: finding.Undecided}
+	r := &Result{Schema: 1, Command: command, Plan: ro.Plan.Name, Environment: ro.Plan.Environment, At: time.Now().UTC(), Verdict: finding.Undecided}
+	if ro.Pool != nil {
+		conn := ro.Pool.Connection()
+		r.Redis = &Target{Addr: conn.Addr, DB: conn.DB, Source: conn.Source, Nodes: []TargetNode{}}
+	}
+	return r
 }
 
 // Refused is the result of a command that did not run because of its flags or its plan.
@@ -78,7 +83,7 @@ func (ro *Rollout) Preflight(ctx context.Context) Result {
 }
 
 // ApplyOptions are apply's own flags.
-type ApplyOptions struct{ DryRun, AfterRollback bool }
+type ApplyOptions struct{ DryRun, AfterRollback, Downgrade bool }
 
 // Apply makes every check, pinning as it goes, and opens the gate if all pass.
 func (ro *Rollout) Apply(ctx context.Context, opts ApplyOptions) Result {

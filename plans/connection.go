@@ -19,7 +19,11 @@ const (
 // Connection is all that it takes to reach Redis.
 type Connection struct {
 	// Addr is the host:port of any one node, or of a Sentinel if SentinelMaster is set.
-	Addr     string
+	Addr string
+	// MoreSeeds are tried in order when Addr does not answer.
+	MoreSeeds []string
+	// Source says where the address came from: "--redis", "redis.url" or a variable's name.
+	Source   string
 	DB       int
 	Username string
 	Password secret.Value

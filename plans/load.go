@@ -47,7 +47,7 @@ func parse(data []byte, dir string) (*Plan, Problems) {
 	}
 
 	digest := sha256.Sum256(data)
-	plan := &Plan{Name: doc.Name, Redis: doc.Redis, Records: doc.Records, Publishers: doc.Publishers, Digest: hex.EncodeToString(digest[:])}
+	plan := &Plan{Name: doc.Name, Environment: doc.Environment, Fence: doc.Fence, Redis: doc.Redis, Records: doc.Records, Publishers: doc.Publishers, Digest: hex.EncodeToString(digest[:])}
 	for _, p := range doc.Scripts {
 		plan.Scripts = append(plan.Scripts, lua.Script{Contract: p.Contract, Source: p.source})
 	}

@@ -15,7 +15,13 @@ import (
 // Plan is a validated plan: defaults are filled in, paths are resolved against
 // the plan's folder, and every script matches its pin.
 type Plan struct {
-	Name       string
+	Name string
+	// Environment is empty if the plan names none.
+	Environment string
+	// Fence is nil if the plan asks for none.
+	Fence *Fence
+	// Inputs are the paths of the plan's own files, and of every file that it names.
+	Inputs     []string
 	Redis      Redis
 	Records    Records
 	Scripts    []lua.Script
@@ -26,12 +32,19 @@ type Plan struct {
 
 // document is a plan as written, before its scripts are read.
 type document struct {
-	Version    string     `key:"version,required" as:"format" doc:"the plan format, which is 1"`
-	Name       string     `key:"name,blank" as:"sentence" doc:"a name for the rollout"`
-	Redis      Redis      `key:"redis,blank" doc:"where the route records live"`
-	Records    Records    `key:"records,blank" doc:"which keys are route records, and how many of each class may remain"`
-	Scripts    []pin      `key:"scripts,required" doc:"the delete scripts, each with its contract, source and SHA"`
-	Publishers Publishers `key:"publishers,required" doc:"how to find the publishers, and what makes one current"`
+	Version     string     `key:"version,required" as:"format" doc:"the plan format, which is 1"`
+	Name        string     `key:"name,blank" as:"sentence" doc:"a name for the rollout"`
+	Environment string     `key:"environment" as:"text" doc:"the name of the environment that the plan is for"`
+	Redis       Redis      `key:"redis,blank" doc:"where the route records live"`
+	Records     Records    `key:"records,blank" doc:"which keys are route records, and how many of each class may remain"`
+	Scripts     []pin      `key:"scripts,required" doc:"the delete scripts, each with its contract, source and SHA"`
+	Publishers  Publishers `key:"publishers,required" doc:"how to find the publishers, and what makes one current"`
+	Fence       *Fence     `key:"fence" doc:"the Redis users that may run only pinned scripts on route keys"`
+}
+
+// Fence makes Redis refuse every script on a route key that is not pinned.
+type Fence struct {
+	Users []string `key:"users,required" as:"text" doc:"the ACL users that publishers log in as, such as default"`
 }
 
 // pin is one entry of scripts: exactly one of Builtin, File and GoSource is set.
@@ -82,29 +95,45 @@ type TLS struct {
 	CertFile   string `key:"cert_file" as:"path" doc:"a PEM file with the client certificate"`
 	KeyFile    string `key:"key_file" as:"path" doc:"a PEM file with the client certificate's key"`
 	ServerName string `key:"server_name" as:"host" doc:"the name that the server's certificate must have"`
+	// SpiffeID belongs to a probe, and takes the place of the check of the name.
+	SpiffeID string `key:"spiffe_id" as:"text" doc:"the spiffe:// URI that a publisher's certificate must have"`
 }
 
 // Records says which keys are route records, and how many of each class may remain.
 type Records struct {
 	Prefix     string `key:"prefix" as:"prefix" doc:"the literal start of every route record's key"`
 	AllowEmpty bool   `key:"allow_empty" as:"switch" default:"false" doc:"true, if finding no records at all may pass"`
-	// MaxLegacy and MaxUnverifiable are nil for no limit.
+	// The limits are nil for no limit.
 	MaxLegacy       *int `key:"max_legacy" as:"count" doc:"the most legacy records that may remain"`
 	MaxUnverifiable *int `key:"max_unverifiable" as:"count" doc:"the most unverifiable records that may remain"`
+	MaxOrphaned     *int `key:"max_orphaned" as:"count" doc:"the most records of publishers that are gone that may remain"`
 }
 
 // Publishers says how to find the publishers and what makes one current.
 type Publishers struct {
 	MinVersion string `key:"min_version" as:"version" doc:"the first publisher version that has the fix"`
 	// Commits are lower-case hex, seven digits at least.
-	Commits       []string       `key:"commits,blank" as:"commit" doc:"the commits of builds that have the fix, whatever their version"`
-	AtLeast       int            `key:"at_least" as:"positive" default:"1" doc:"the fewest distinct current publishers that may pass"`
-	StableFor     time.Duration  `key:"stable_for" as:"duration" default:"0s" doc:"the time over which every round must pass"`
-	Probe         Probe          `key:"probe,required" doc:"how to ask a publisher for its version, such as {type: grpc, port: 5008}"`
+	Commits   []string      `key:"commits,blank" as:"commit" doc:"the commits of builds that have the fix, whatever their version"`
+	AtLeast   int           `key:"at_least" as:"positive" default:"1" doc:"the fewest distinct current publishers that may pass"`
+	StableFor time.Duration `key:"stable_for" as:"duration" default:"0s" doc:"the time over which every round must pass"`
+	Probe     Probe         `key:"probe,required" doc:"how to ask a publisher for its version, such as {type: grpc, port: 5008}"`
+	// Inventory is nil if the plan has none, and empty if it says [].
 	Inventory     []Source       `key:"inventory" doc:"the sources that list publishers, or [] for none"`
 	OwnerNetworks []netip.Prefix `key:"owner_networks,blank" as:"network" doc:"the networks in which an address found in a record may be probed"`
 	Waivers       []Waiver       `key:"waivers,blank" doc:"the publishers that are excused for not answering"`
+	// FindByConnection and LifecycleWrites have defaults that depend on the probe's type.
+	FindByConnection bool            `key:"find_by_connection" as:"switch" doc:"true, to ask the hosts that are connected to Redis whether they are publishers"`
+	LifecycleWrites  LifecycleWrites `key:"lifecycle_writes" as:"lifecycle-writes" doc:"on_upgrade or after_gate: when a fixed publisher starts to write lifecycle IDs"`
 }
+
+// LifecycleWrites says when a fixed publisher starts to write lifecycle IDs.
+type LifecycleWrites string
+
+// The moments.
+const (
+	OnUpgrade LifecycleWrites = "on_upgrade"
+	AfterGate LifecycleWrites = "after_gate"
+)
 
 // ProbeType is how a publisher is asked for its version.
 type ProbeType string

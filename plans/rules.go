@@ -80,6 +80,16 @@ func (p *Probe) check(d *decoder) {
 }
 
 func (p *Publishers) check(d *decoder) {
+	// Only the gRPC probe's answer shows that a host is a publisher, and that it is E2B's, whose fix has no switch.
+	if !d.given(&p.FindByConnection) {
+		p.FindByConnection = p.Probe.Type == ProbeGRPC
+	}
+	if !d.given(&p.LifecycleWrites) {
+		p.LifecycleWrites = AfterGate
+		if p.Probe.Type == ProbeGRPC {
+			p.LifecycleWrites = OnUpgrade
+		}
+	}
 	byVersion, byCommit := d.given(&p.MinVersion), d.given(&p.Commits)
 	switch http := p.Probe.Type == ProbeHTTP; {
 	case !byVersion && !byCommit:

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/lua"
 )
 
@@ -31,6 +32,7 @@ type scalar struct {
 func scalars(dir string) map[string]scalar {
 	asTyped := func(text string) (string, error) { return text, nil }
 	probes := []ProbeType{ProbeGRPC, ProbeHTTP, ProbeHeartbeat}
+	moments := []LifecycleWrites{OnUpgrade, AfterGate}
 	return map[string]scalar{
 		"text":     trimmed(asTyped),
 		"argument": exact(asTyped),
@@ -47,11 +49,12 @@ func scalars(dir string) map[string]scalar {
 		"namespace":  matching(`^(\*|[A-Za-z0-9_-]+)$`, asTyped, `not one namespace; write a name, or "*" for all`),
 		"job-prefix": matching(`^[^*\s]+$`, asTyped, "not the start of a job ID; write it without spaces or *, as in orchestrator"),
 
-		"switch":      trimmed(parseSwitch),
-		"contract":    oneOf(lua.Contracts(), lua.Contracts()),
-		"probe":       oneOf(probes, probes),
-		"replicas":    oneOf([]string{"required", "optional"}, []bool{false, true}),
-		"pod-address": oneOf([]string{"host_ip", "pod_ip"}, []bool{false, true}),
+		"switch":           trimmed(parseSwitch),
+		"contract":         oneOf(lua.Contracts(), lua.Contracts()),
+		"probe":            oneOf(probes, probes),
+		"lifecycle-writes": oneOf(moments, moments),
+		"replicas":         oneOf([]string{"required", "optional"}, []bool{false, true}),
+		"pod-address":      oneOf([]string{"host_ip", "pod_ip"}, []bool{false, true}),
 
 		"count":    between(0, math.MaxInt32),
 		"positive": between(1, math.MaxInt32),
@@ -155,7 +158,7 @@ func checkPrintable(text string) error {
 func lowerCase(text string) (string, error) { return strings.ToLower(text), nil }
 
 func parseVersion(text string) (string, error) {
-	if err := catalog.CheckVersion(text); err != nil {
+	if err := gate.CheckVersion(text); err != nil {
 		return "", fmt.Errorf("%w; write major.minor at least, such as 0.17 or v0.17.0, with no operator before it", err)
 	}
 	return text, nil
@@ -200,8 +203,8 @@ func CheckPrefix(prefix string) error {
 	if prefix == "" {
 		return fmt.Errorf("an empty prefix would take every key for a route record; give the start of the records' keys, such as %q", catalog.DefaultPrefix)
 	}
-	if shared := min(len(prefix), len(catalog.KeyPrefix)); prefix[:shared] == catalog.KeyPrefix[:shared] {
-		return fmt.Errorf("the prefix overlaps routegate's own keys, which start with %q; give more of the records' keys, such as %q", catalog.KeyPrefix, catalog.DefaultPrefix)
+	if shared := min(len(prefix), len(gate.KeyPrefix)); prefix[:shared] == gate.KeyPrefix[:shared] {
+		return fmt.Errorf("the prefix overlaps routegate's own keys, which start with %q; give more of the records' keys, such as %q", gate.KeyPrefix, catalog.DefaultPrefix)
 	}
 	return nil
 }

@@ -1,11 +1,11 @@
 package verify
 
-import "example.com/routegate/catalog"
+import "example.com/routegate/internal/gate"
 
 // statusSilent marks a report from a heartbeat that has stopped.
 const statusSilent = "silent"
 
-func (r *roster) addLiveHeartbeat(h catalog.Heartbeat) {
+func (r *roster) addLiveHeartbeat(h gate.Heartbeat) {
 	full := r.locations[h.Addr]
 	where, inWave := r.wave.part(full)
 	e := r.byInstance[h.Instance]
@@ -37,7 +37,7 @@ func (r *roster) addLiveHeartbeat(h catalog.Heartbeat) {
 
 // addSilentHeartbeat adds an entry that has stopped or cannot be read. It
 // never answers for its address: an old binary may run there now.
-func (r *roster) addSilentHeartbeat(h catalog.Heartbeat) {
+func (r *roster) addSilentHeartbeat(h gate.Heartbeat) {
 	where, inWave := r.wave.part(r.locations[h.Addr])
 	e := r.byInstance[h.Instance]
 	if e == nil && !inWave && !r.ownsInWave[h.Instance] {

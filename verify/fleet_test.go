@@ -15,8 +15,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/lua"
@@ -117,12 +117,12 @@ func (f *fleet) allowOwners() {
 }
 
 func (f *fleet) owner(id, ip string, records int) {
-	f.Owners = append(f.Owners, Owner{id, ip, records})
+	f.Owners = append(f.Owners, Owner{ID: id, IP: ip, Records: records})
 }
 
 func (f *fleet) heartbeat(info simfleet.Info, addr string, live bool) {
-	build := catalog.Build{Version: info.Version, Commit: info.Commit}
-	f.Heartbeats = append(f.Heartbeats, catalog.Heartbeat{Instance: info.Instance, Addr: addr, Build: build, Live: live})
+	build := gate.Build{Version: info.Version, Commit: info.Commit}
+	f.Heartbeats = append(f.Heartbeats, gate.Heartbeat{Instance: info.Instance, Addr: addr, Build: build, Live: live})
 }
 
 // waive replaces the plan's waivers.

@@ -3,8 +3,8 @@ package verify
 import (
 	"cmp"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/verify/probe"
 )
 
@@ -102,8 +102,8 @@ func gapSharedAddress(workloads string) *gap {
 
 // gapSilent is for a heartbeat that stopped while its build was not current.
 // The process may have lost only its connection, and may delete again.
-func gapSilent(standing catalog.Standing, reason string) *gap {
-	if standing == catalog.Outdated {
+func gapSilent(standing gate.Standing, reason string) *gap {
+	if standing == gate.Outdated {
 		reason = "it last ran " + reason
 	}
 	return &gap{

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/lua"
 	"example.com/routegate/plans"
@@ -144,7 +144,7 @@ func TestHeartbeatsDoNotInflateAtLeast(t *testing.T) {
 func TestAnUnreadableHeartbeatIsUnknown(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHeartbeat)
 	f.heartbeat(current("a"), f.addr(1), true)
-	f.Heartbeats = append(f.Heartbeats, catalog.Heartbeat{Instance: "b", Err: errors.New("format 2")})
+	f.Heartbeats = append(f.Heartbeats, gate.Heartbeat{Instance: "b", Err: errors.New("format 2")})
 	f.owner("b", f.ip(2), 1)
 	f.waive("b")
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreadable, finding.WaiverUnused)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/prose"
 )
 
@@ -54,12 +54,12 @@ func (j *judgement) judgeEntry(e *entry, now time.Time) {
 	worst, standing := j.worstReport(e)
 	p := j.describe(e, worst)
 	// The reason quotes a cut version, so the secrets go first.
-	shown := catalog.Build{Version: p.Version, Commit: p.Commit, Scripts: worst.Scripts}
+	shown := gate.Build{Version: p.Version, Commit: p.Commit, Scripts: worst.Scripts}
 	_, reason := j.requirement.Judge(shown)
 	reason = j.mask.clean(reason, maxMessage)
 
 	why := e.gap
-	if why == nil && e.successor == nil && !e.live && standing != catalog.Current {
+	if why == nil && e.successor == nil && !e.live && standing != gate.Current {
 		why = gapSilent(standing, reason)
 	}
 	cover := j.waivers.covering(e)
@@ -93,13 +93,13 @@ func (j *judgement) judgeEntry(e *entry, now time.Time) {
 			detail: "its address now answers as " + e.successor.instances[0],
 			hint:   "Nothing to do: the orphaned records stay until they expire.",
 		})
-	case standing == catalog.Outdated:
+	case standing == gate.Outdated:
 		p.State = Outdated
 		j.find(p, e, finding.Fail, &gap{
 			code: finding.PublisherOutdated, one: "runs " + reason, many: "run " + reason,
 			hint: "Upgrade every outdated publisher, or wait for the deploy with --wait.",
 		})
-	case standing == catalog.Undecided:
+	case standing == gate.Undecided:
 		p.State = Unknown
 		j.find(p, e, finding.Unknown, &gap{
 			code: finding.PublisherUndecided, one: "cannot be judged: " + reason, many: "cannot be judged: " + reason,
@@ -129,8 +129,8 @@ func (j *judgement) judgeEntry(e *entry, now time.Time) {
 }
 
 // worstReport lets no report of an entry hide another: each must be current.
-func (j *judgement) worstReport(e *entry) (worst report, standing catalog.Standing) {
-	rank := map[catalog.Standing]int{catalog.Current: 0, catalog.Undecided: 1, catalog.Outdated: 2}
+func (j *judgement) worstReport(e *entry) (worst report, standing gate.Standing) {
+	rank := map[gate.Standing]int{gate.Current: 0, gate.Undecided: 1, gate.Outdated: 2}
 	for i, r := range e.reports {
 		if s, _ := j.requirement.Judge(r.Build); i == 0 || rank[s] > rank[standing] {
 			worst, standing = r, s

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/verify/probe"
 )
 
@@ -35,7 +35,7 @@ type entry struct {
 }
 
 type report struct {
-	catalog.Build
+	gate.Build
 	status string
 }
 
@@ -148,7 +148,7 @@ func (r *roster) addAnswers(at *site) {
 			e = r.name(r.add(new(entry)), a.Instance)
 		}
 		e.live, e.probed = true, true
-		e.reports = append(e.reports, report{catalog.Build{Version: a.Version, Commit: a.Commit}, a.Status})
+		e.reports = append(e.reports, report{gate.Build{Version: a.Version, Commit: a.Commit}, a.Status})
 		r.answersAt(e, at)
 	}
 }

@@ -15,8 +15,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/plans"
@@ -27,14 +28,43 @@ import (
 // Owner is one distinct orchestrator_id and orchestrator_ip among the route
 // records. Either may be empty or hostile text.
 type Owner struct {
-	ID, IP  string
+	ID, IP string
+	// Records counts those of every class that are in Redis now. It is 0 for an
+	// owner that was seen writing, and whose records have gone since.
 	Records int
+	// Legacy and NeverExpire count some of them.
+	Legacy, NeverExpire int
+	// LastWrite and LastLegacyWrite are by this machine's clock, and zero if unknown.
+	LastWrite, LastLegacyWrite time.Time
+}
+
+// Client is one host with connections to Redis.
+type Client struct {
+	IP netip.Addr
+	// Idle is the time since its last command, on any connection.
+	Idle time.Duration
+	// NewestAge is the age of its newest connection. A process that has just started makes it small.
+	NewestAge time.Duration
+}
+
+// Refusal is one host whose deletes the fence has refused recently.
+type Refusal struct {
+	IP    netip.Addr
+	Count int
+	// Age is the time since the last one.
+	Age time.Duration
 }
 
 // Evidence is what Redis and the round before know of the publishers.
 type Evidence struct {
 	Owners     []Owner
-	Heartbeats []catalog.Heartbeat
+	Heartbeats []gate.Heartbeat
+	Clients    []Client
+	// ClientsSeen is set if every primary listed its clients.
+	ClientsSeen bool
+	Refusals    []Refusal
+	// OpenSince is when the gate opened, by this machine's clock, and zero while it is closed.
+	OpenSince time.Time
 	// ScannedAt is when the scan that found the owners began, and zero if it was not complete.
 	ScannedAt time.Time
 	// Earlier is the result of the round before, if there was one.
@@ -79,6 +109,12 @@ type Publisher struct {
 	// Sources are the inventory entries that name it, "heartbeat" and "records".
 	Sources []string `json:"sources"`
 	Records int      `json:"records"`
+	// Owners are the indexes in Evidence.Owners of those that it accounts for.
+	Owners []int `json:"-"`
+	// Heartbeat is set if it sends heartbeats, and so follows the gate.
+	Heartbeat bool `json:"-"`
+	// IPs are the addresses of its host.
+	IPs []netip.Addr `json:"-"`
 	// Instances stands in for Instance where several are unaccounted for at one address.
 	Instances []string `json:"instances,omitempty"`
 	// Aliases are its other names and addresses.
@@ -94,22 +130,25 @@ type Result struct {
 	// Waivers are those that excused a publisher.
 	Waivers []plans.Waiver
 
+	// OtherClients counts the hosts connected to Redis that are not publishers.
+	OtherClients int
+
 	memory memory
 }
 
 // Requirement is what a plan asks of a publisher's build.
-func Requirement(plan *plans.Plan) catalog.Requirement {
+func Requirement(plan *plans.Plan) gate.Requirement {
 	pins := make(map[lua.Contract]string, len(plan.Scripts))
 	for _, script := range plan.Scripts {
 		pins[script.Contract] = script.SHA1()
 	}
-	return catalog.Requirement{MinVersion: plan.Publishers.MinVersion, Commits: plan.Publishers.Commits, Scripts: pins}
+	return gate.Requirement{MinVersion: plan.Publishers.MinVersion, Commits: plan.Publishers.Commits, Scripts: pins}
 }
 
 // Verifier checks a fleet against one plan. It keeps nothing between rounds.
 type Verifier struct {
 	plan        plans.Publishers
-	requirement catalog.Requirement
+	requirement gate.Requirement
 	only        []term
 	sources     []inventory.Source
 	prober      *probe.Prober // nil under the heartbeat probe
@@ -134,7 +173,7 @@ func New(plan *plans.Plan, opts Options) (*Verifier, error) {
 	}
 	secrets := slices.Clone(opts.Secrets)
 	if v.plan.Probe.Type != plans.ProbeHeartbeat {
-		token, err := v.plan.Probe.Token.Read(opts.Getenv)
+		token, err := connect.ReadSecret(v.plan.Probe.Token, opts.Getenv)
 		if err == nil {
 			v.prober, err = probe.New(v.plan.Probe, token)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate"
@@ -33,7 +34,7 @@ const (
 // session is a command whose flags and plan have been accepted.
 type session struct {
 	migrate.Rollout
-	conn     plans.Connection
+	conn     connect.Redis
 	timeout  time.Duration
 	output   *output
 	progress *progress
@@ -109,7 +110,7 @@ func (in *invocation) configure(c *cli.Context, n needs) (*session, error) {
 	if s.Plan, err = loadPlan(c, n); err != nil || n == planOnly {
 		return s, err
 	}
-	if s.conn, err = s.Plan.Redis.Resolve(c.String("redis"), in.Getenv); err != nil || n == redisOnly {
+	if s.conn, err = connect.Resolve(s.Plan.Redis, c.String("redis"), in.Getenv); err != nil || n == redisOnly {
 		return s, err
 	}
 	var only []string

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/pin"
@@ -109,7 +109,7 @@ func publisherTable(publishers []verify.Publisher) table {
 }
 
 func gateTables(g *migrate.Gate) []table {
-	history := tabulate(g.History, func(e catalog.HistoryEntry) []string {
+	history := tabulate(g.History, func(e gate.HistoryEntry) []string {
 		what := "closed"
 		if e.Enabled {
 			what = "opened"

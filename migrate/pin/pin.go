@@ -39,6 +39,8 @@ type Placement struct {
 	Role shards.Role `json:"role"`
 	// Loaded is true only if the node itself said so.
 	Loaded bool `json:"loaded"`
+	// WasLoaded is true if the node had the script before this run loaded it.
+	WasLoaded bool `json:"-"`
 	// Proven is true if the script kept its contract on this node in this run.
 	Proven bool `json:"proven,omitempty"`
 }

@@ -4,12 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/shards"
-	"example.com/routegate/plans"
 )
 
 // lifecycleDelete refuses a key of the wrong type with an error, which the contract allows.
@@ -34,7 +34,7 @@ func sound(contract lua.Contract) lua.Script {
 }
 
 func nodes(t *testing.T, server *redistest.Server) []shards.Node {
-	pool := shards.Open(t.Context(), plans.Connection{Addr: server.Addr})
+	pool := shards.Open(t.Context(), connect.Redis{Addr: server.Addr})
 	t.Cleanup(pool.Close)
 	topology := pool.Discover(t.Context(), shards.AllNodes)
 	if len(topology.Findings) > 0 {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/shards"
 )
@@ -64,7 +64,7 @@ func prove(ctx context.Context, node shards.Node, script lua.Script) (breach str
 func scratchKey(node shards.Node) string {
 	unique := rand.Text()
 	for tag := 0; ; tag++ {
-		if key := fmt.Sprintf("%sproof:{%d}:%s", catalog.KeyPrefix, tag, unique); node.Owns(key) {
+		if key := fmt.Sprintf("%sproof:{%d}:%s", gate.KeyPrefix, tag, unique); node.Owns(key) {
 			return key
 		}
 	}

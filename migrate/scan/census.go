@@ -68,6 +68,9 @@ type Owner struct {
 	Counts
 	// LastLegacyExpiry is when its last expiring legacy record goes, by the local clock.
 	LastLegacyExpiry time.Time `json:"-"`
+	// NeverExpire, LastWrite and LastLegacyWrite need Options.Expiries. The times are by the local clock.
+	NeverExpire                int       `json:"-"`
+	LastWrite, LastLegacyWrite time.Time `json:"-"`
 }
 
 // Bucket counts the legacy records that expire after the previous bucket's time and within its own.

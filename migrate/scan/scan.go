@@ -36,6 +36,8 @@ type Options struct {
 	Prefix string
 	// Rate limits the records read each second, over all shards; 0 is no limit.
 	Rate int
+	// Expiries reads the TTL of every record, and not only of legacy ones.
+	Expiries bool
 	// Progress, if set, is told, one call at a time, roughly how many of Redis's keys have been examined.
 	Progress func(done, total int)
 }
@@ -45,12 +47,12 @@ func Run(ctx context.Context, pool *shards.Pool, opts Options) (Census, []findin
 	var s *scanner
 	findings := pool.Steady(ctx, shards.Primaries, func(t shards.Topology) []finding.Finding {
 		s = newScanner(opts)
-		if len(t.Findings) > 0 {
+		if finding.Judge(t.Findings) != finding.Passed {
 			return nil
 		}
 		return s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }))
 	})
-	return s.tally.finish(len(findings) == 0), findings
+	return s.tally.finish(finding.Judge(findings) == finding.Passed), findings
 }
 
 // Incomplete is the census of a scan that could not begin.

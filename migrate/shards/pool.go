@@ -18,7 +18,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"example.com/routegate/plans"
+	"example.com/routegate/internal/connect"
 )
 
 const (
@@ -33,7 +33,7 @@ func init() { logging.Disable() }
 
 // Pool holds the clients of one deployment. It is safe for concurrent use.
 type Pool struct {
-	conn plans.Connection
+	conn connect.Redis
 	life context.Context
 	end  context.CancelFunc
 
@@ -49,12 +49,15 @@ type endpoint struct {
 
 // Open contacts nothing. Every connection closes when ctx ends, which is the
 // only way to interrupt a read that go-redis has begun.
-func Open(ctx context.Context, conn plans.Connection) *Pool {
+func Open(ctx context.Context, conn connect.Redis) *Pool {
 	life, end := context.WithCancel(ctx)
 	p := &Pool{conn: conn, life: life, end: end, clients: map[endpoint]*redis.Client{}}
 	context.AfterFunc(life, p.Reset)
 	return p
 }
+
+// Connection returns what the pool was opened with.
+func (p *Pool) Connection() connect.Redis { return p.conn }
 
 // Close ends every connection.
 func (p *Pool) Close() {

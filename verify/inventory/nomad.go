@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
@@ -24,7 +25,7 @@ type nomad struct {
 }
 
 func newNomad(plan plans.Nomad, getenv func(string) string) (Source, error) {
-	token, err := plan.Token.Read(getenv)
+	token, err := connect.ReadSecret(plan.Token, getenv)
 	if err != nil {
 		return Source{}, fmt.Errorf("nomad: %w", err)
 	}

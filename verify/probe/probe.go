@@ -17,6 +17,7 @@ import (
 	"time"
 	"unicode"
 
+	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
 )
@@ -91,7 +92,7 @@ func New(plan plans.Probe, token secret.Value) (*Prober, error) {
 	}
 	if plan.TLS != nil {
 		var err error
-		if creds.tls, err = plan.TLS.Config(); err != nil {
+		if creds.tls, err = connect.TLSConfig(plan.TLS); err != nil {
 			return nil, err
 		}
 	}

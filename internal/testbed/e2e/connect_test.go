@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/certtest"
 	"example.com/routegate/internal/testbed/redistest"
@@ -227,7 +227,7 @@ func TestAReplicaWhoseLinkIsDown(t *testing.T) {
 	w.run("pin").exits(0).pinned(2)
 
 	w = clustered(t, 1, redistest.Options{})
-	unlink(t, w.cluster.ReplicaOf(w.cluster.PrimaryOf(catalog.GateKey)))
+	unlink(t, w.cluster.ReplicaOf(w.cluster.PrimaryOf(gate.StateKey)))
 	w.run("rollback", "--reason", "r").exits(0, "warn gate-unreplicated")
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
@@ -160,7 +160,7 @@ func (a *arena) reset() {
 	for _, node := range a.cluster.Nodes {
 		node.Do("SCRIPT", "FLUSH")
 	}
-	a.cluster.PrimaryOf(catalog.GateKey).Do("DEL", catalog.GateKey, catalog.HistoryKey)
+	a.cluster.PrimaryOf(gate.StateKey).Do("DEL", gate.StateKey, gate.HistoryKey)
 }
 
 // wrongCount reports whether a scan claims to be complete with another count than the truth.
@@ -188,7 +188,7 @@ func (a *arena) falsePass(o outcome) string {
 			}
 		}
 	}
-	if o.Command == "apply" && !strings.Contains(a.cluster.PrimaryOf(catalog.GateKey).Do("GET", catalog.GateKey), `"enabled":true`) {
+	if o.Command == "apply" && !strings.Contains(a.cluster.PrimaryOf(gate.StateKey).Do("GET", gate.StateKey), `"enabled":true`) {
 		return "the gate is not open"
 	}
 	return ""

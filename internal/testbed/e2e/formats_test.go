@@ -13,7 +13,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/redistest"
 )
@@ -97,7 +97,7 @@ func hostileWorld(t *testing.T) *world {
 	check(t, err)
 	w.server.Do("SET", prefix+"a", fmt.Sprintf(`{"execution_id":%s,"orchestrator_id":%[1]s,"orchestrator_ip":%[1]s}`, quoted))
 	w.server.Do("SET", prefix+hostile+"\xff", "junk")
-	w.server.Do("HSET", catalog.HeartbeatsKey, hostile+"\xff", "junk")
+	w.server.Do("HSET", gate.HeartbeatsKey, hostile+"\xff", "junk")
 	w.env["USER"] = hostile
 	w.run("rollback", "--reason", hostile).exits(0)
 	return w
@@ -163,7 +163,7 @@ func TestSecretsAppearNowhere(t *testing.T) {
 			}
 		}
 	}
-	if stored := w.server.Do("GET", catalog.GateKey) + w.server.Do("LRANGE", catalog.HistoryKey, "0", "-1"); strings.Contains(stored, secret) {
+	if stored := w.server.Do("GET", gate.StateKey) + w.server.Do("LRANGE", gate.HistoryKey, "0", "-1"); strings.Contains(stored, secret) {
 		t.Errorf("the secret is stored: %s", stored)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -90,7 +91,7 @@ func TestKillAtEveryStep(t *testing.T) {
 	w := standalone(t).intercept().publishers(newVersion)
 	before := w.snapshot()
 	for step, struck := 1, true; struck; step++ {
-		w.server.Do("DEL", catalog.GateKey, catalog.HistoryKey)
+		w.server.Do("DEL", gate.StateKey, gate.HistoryKey)
 		w.server.Do("SCRIPT", "FLUSH")
 		_, struck = w.during(func() *running { return w.start("apply") }, "\r\n", step, func(r *running) redistest.Action {
 			check(t, r.process.Kill())
@@ -148,7 +149,7 @@ func TestRollbackNeedsOnlyTheGatesNode(t *testing.T) {
 	t.Parallel()
 	w := clustered(t, 0, redistest.Options{Config: []string{"cluster-require-full-coverage no", "cluster-node-timeout 60000"}}).publishers(newVersion)
 	w.run("apply").exits(0)
-	w.server = w.cluster.PrimaryOf(catalog.GateKey)
+	w.server = w.cluster.PrimaryOf(gate.StateKey)
 	w.fleet[0].Stop()
 	for _, node := range w.cluster.Nodes {
 		if node != w.server {
@@ -166,13 +167,13 @@ func TestAGateThatCannotBeReadIsNotOverwritten(t *testing.T) {
 		finding  string
 		rollback int
 	}{
-		{[]string{"SET", catalog.GateKey, `{"format":2,"epoch":9,"enabled":true}`}, "unknown gate-newer-format", 3},
-		{[]string{"SET", catalog.GateKey, "open"}, "unknown gate-unreadable", 0},
-		{[]string{"HSET", catalog.GateKey, "enabled", "true"}, "unknown gate-unreadable", 0},
-		{[]string{"SET", catalog.HistoryKey, "x"}, "unknown gate-unreadable", 0},
-		{[]string{"SET", catalog.HeartbeatsKey, "x"}, "unknown gate-unreadable", 0},
+		{[]string{"SET", gate.StateKey, `{"format":2,"epoch":9,"enabled":true}`}, "unknown gate-newer-format", 3},
+		{[]string{"SET", gate.StateKey, "open"}, "unknown gate-unreadable", 0},
+		{[]string{"HSET", gate.StateKey, "enabled", "true"}, "unknown gate-unreadable", 0},
+		{[]string{"SET", gate.HistoryKey, "x"}, "unknown gate-unreadable", 0},
+		{[]string{"SET", gate.HeartbeatsKey, "x"}, "unknown gate-unreadable", 0},
 	} {
-		w.server.Do("DEL", catalog.GateKey, catalog.HistoryKey, catalog.HeartbeatsKey)
+		w.server.Do("DEL", gate.StateKey, gate.HistoryKey, gate.HeartbeatsKey)
 		w.server.Do(c.write...)
 		stored := w.server.Do("DUMP", c.write[1])
 		for _, args := range [][]string{{"status"}, {"preflight"}, {"apply", "--wait", "1m", "--after-rollback"}} {
@@ -189,7 +190,7 @@ func TestARollbackOutlivesTheGatesKey(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
 	w.run("rollback", "--reason", "not yet").exits(0)
-	w.server.Do("DEL", catalog.GateKey)
+	w.server.Do("DEL", gate.StateKey)
 	w.run("apply").exits(1, "fail gate-rolled-back", "warn gate-vanished")
 	w.run("apply", "--after-rollback").exits(0).gate(true, 2)
 }
@@ -231,7 +232,7 @@ func TestWaitingForAcknowledgements(t *testing.T) {
 	// A publisher in another language that reports, and never applies the gate.
 	stuck := fmt.Sprintf(`{"format":1,"addr":"127.0.0.3","version":%q,"epoch":2,"enabled":false,"seen_ms":%s000}`,
 		newVersion, strings.Fields(strings.Trim(w.server.Do("TIME"), "[]"))[0])
-	w.server.Do("HSET", catalog.HeartbeatsKey, "stuck", stuck)
+	w.server.Do("HSET", gate.HeartbeatsKey, "stuck", stuck)
 	w.run("apply", "--after-rollback", "--wait", "1s").exits(3, "unknown gate-unacknowledged").gate(true, 3).says("stuck")
 	w.run("status", "--format", "text").exits(0).says("applied by 1 of 2", "no, at epoch 2")
 }

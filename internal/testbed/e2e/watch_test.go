@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/routegate/catalog"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
@@ -28,7 +28,7 @@ func TestWatchReportsDrift(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
 	w.run("apply").exits(0)
-	gate, listen := w.server.Do("GET", catalog.GateKey), nowhere()
+	stored, listen := w.server.Do("GET", gate.StateKey), nowhere()
 	watch := w.start("watch", "--interval", "50ms", "--listen", listen, "--format", "text")
 	verdict := func(want string) {
 		t.Helper()
@@ -54,10 +54,10 @@ func TestWatchReportsDrift(t *testing.T) {
 
 	w.own(publisher, 1, 3)
 	watch.await("wrote legacy records after the gate opened")
-	if w.server.Do("GET", catalog.GateKey) != gate {
+	if w.server.Do("GET", gate.StateKey) != stored {
 		t.Error("watch changed the gate")
 	}
-	w.server.Do("DEL", catalog.GateKey, catalog.HistoryKey)
+	w.server.Do("DEL", gate.StateKey, gate.HistoryKey)
 	watch.await("FAIL     the gate was at epoch 1")
 	w.run("apply").exits(0)
 	watch.await("opened the gate (epoch 1)")

@@ -1,4 +1,4 @@
-package catalog
+package gate
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"example.com/routegate/internal/rediscall"
 )
 
 // RegistryLimit is the number of heartbeats at which registration is refused.
@@ -29,9 +31,9 @@ const (
 var pruneSource string
 
 // makeRoom runs before each registration, which is all that adds to the registry.
-func (g *Gate) makeRoom(ctx context.Context, l *limit) error {
+func (g *Store) makeRoom(ctx context.Context, l rediscall.Limit) error {
 	count := func(ctx context.Context) (int64, error) { return g.client.HLen(ctx, HeartbeatsKey).Result() }
-	size, err := within(ctx, l, count)
+	size, err := rediscall.Within(ctx, l, count)
 	if err != nil {
 		return registryError(err)
 	}
@@ -40,7 +42,7 @@ func (g *Gate) makeRoom(ctx context.Context, l *limit) error {
 	}
 	// Pruning that fails is left to the next registration.
 	_ = g.prune(ctx, l)
-	if size, err = within(ctx, l, count); err != nil {
+	if size, err = rediscall.Within(ctx, l, count); err != nil {
 		return registryError(err)
 	}
 	if size >= RegistryLimit {
@@ -49,13 +51,13 @@ func (g *Gate) makeRoom(ctx context.Context, l *limit) error {
 	return nil
 }
 
-func (g *Gate) prune(ctx context.Context, l *limit) error {
-	stored, err := within(ctx, l, g.snapshot)
+func (g *Store) prune(ctx context.Context, l rediscall.Limit) error {
+	stored, err := rediscall.Within(ctx, l, g.snapshot)
 	if err != nil {
 		return err
 	}
 	// Decoding a full registry may take longer than one call is given.
-	r, err := within(ctx, l.withTimeout(10*l.timeout), g.registry)
+	r, err := rediscall.Within(ctx, l.WithTimeout(10*l.Timeout), g.registry)
 	if err != nil {
 		return err
 	}
@@ -65,8 +67,8 @@ func (g *Gate) prune(ctx context.Context, l *limit) error {
 		return nil
 	}
 	args = slices.Insert(args, 0, any(string(stored)))
-	_, err = within(ctx, l, func(ctx context.Context) (int64, error) {
-		return newScript(luaSnapshot+pruneSource).run(ctx, g.client, []string{GateKey, HeartbeatsKey}, args...).Int64()
+	_, err = rediscall.Within(ctx, l, func(ctx context.Context) (int64, error) {
+		return rediscall.NewScript(luaSnapshot+pruneSource).Run(ctx, g.client, []string{StateKey, HeartbeatsKey}, args...).Int64()
 	})
 	return err
 }
@@ -75,7 +77,7 @@ func (g *Gate) prune(ctx context.Context, l *limit) error {
 // block. Only an open gate says which builds are harmless, and only those are
 // dropped. Other abandoned entries of one address and build, which a crash loop
 // leaves, are folded into one that is judged as each of them would be.
-func (r registry) prunable(state GateState) []any {
+func (r registry) prunable(state State) []any {
 	var args []any
 	alike := map[string][]Heartbeat{}
 	for _, h := range r.heartbeats {

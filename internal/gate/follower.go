@@ -1,4 +1,4 @@
-package catalog
+package gate
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/lua"
+	"example.com/routegate/internal/rediscall"
 )
 
 // RequirementError means that the gate is open and this build does not meet
@@ -31,42 +31,42 @@ func (e *RequirementError) Error() string {
 //go:embed beat.lua
 var beatSource string
 
-// follower keeps a publisher's view of the gate and its entry in the registry.
-// One goroutine at a time may call register, poll and deregister.
-type follower struct {
-	gate     *Gate
-	limit    *limit
-	beat     script
+// Follower keeps a publisher's view of the gate and its entry in the registry.
+// One goroutine at a time may call Register, Poll and Deregister.
+type Follower struct {
+	gate     *Store
+	limit    rediscall.Limit
+	beat     rediscall.Script
 	instance string
 	report   report // its epoch is the one acknowledged
 
 	mu      sync.Mutex
-	state   GateState
+	state   State
 	problem error
 	writing map[bool]int // writes in flight, by whether the gate was enabled when they began
 }
 
-func newFollower(store *Store, c Config) *follower {
-	scripts := map[lua.Contract]string{lua.OwnerDelete: store.ownerDelete.sha, lua.LegacyDelete: store.legacyDelete.sha}
-	return &follower{
-		gate:     NewGate(store.client),
-		limit:    store.limit,
-		beat:     newScript(luaSnapshot + beatSource),
-		instance: c.Instance,
-		report:   report{Format: format, Addr: c.Addr, Build: Build{c.Version, c.Commit, scripts}},
+// NewFollower does not contact Redis.
+func NewFollower(client redis.Cmdable, limit rediscall.Limit, instance, addr string, build Build) *Follower {
+	return &Follower{
+		gate:     NewStore(client),
+		limit:    limit,
+		beat:     rediscall.NewScript(luaSnapshot + beatSource),
+		instance: instance,
+		report:   report{Format: format, Addr: addr, Build: build},
 		writing:  map[bool]int{},
 	}
 }
 
-// register succeeds only with the entry stored and the gate read: there is no
+// Register succeeds only with the entry stored and the gate read: there is no
 // earlier state to fall back on.
-func (f *follower) register(ctx context.Context) error {
+func (f *Follower) Register(ctx context.Context) error {
 	if err := f.gate.makeRoom(ctx, f.limit); err != nil {
 		return err
 	}
 	if err := f.exchange(ctx); err != nil {
 		// The entry may be there, and would block as a silent publisher.
-		return errors.Join(err, f.deregister(context.WithoutCancel(ctx)))
+		return errors.Join(err, f.Deregister(context.WithoutCancel(ctx)))
 	}
 	if f.acknowledge() {
 		_ = f.exchange(ctx) // the first poll repeats it
@@ -74,9 +74,9 @@ func (f *follower) register(ctx context.Context) error {
 	return nil
 }
 
-// poll reads the gate and reports. Every report is a whole entry, so one that
+// Poll reads the gate and reports. Every report is a whole entry, so one that
 // was lost in a restart, failover or eviction comes back.
-func (f *follower) poll(ctx context.Context) error {
+func (f *Follower) Poll(ctx context.Context) error {
 	f.acknowledge()
 	err := f.exchange(ctx)
 	if f.acknowledge() {
@@ -88,24 +88,24 @@ func (f *follower) poll(ctx context.Context) error {
 	return err
 }
 
-func (f *follower) exchange(ctx context.Context) error {
+func (f *Follower) exchange(ctx context.Context) error {
 	value, err := json.Marshal(f.report)
 	if err != nil {
 		return err
 	}
-	reply, err := within(ctx, f.limit, func(ctx context.Context) (string, error) {
-		return f.beat.run(ctx, f.gate.client, []string{GateKey, HeartbeatsKey}, f.instance, value).Text()
+	reply, err := rediscall.Within(ctx, f.limit, func(ctx context.Context) (string, error) {
+		return f.beat.Run(ctx, f.gate.client, []string{StateKey, HeartbeatsKey}, f.instance, value).Text()
 	})
 	if err == nil {
 		return f.adopt(snapshot(reply))
 	}
 	err = fmt.Errorf("send a heartbeat: %w", err)
-	if !refused(err) {
+	if !rediscall.Refused(err) {
 		f.findPrimary(ctx)
 		return err
 	}
 	// A rollback must arrive even while Redis refuses the heartbeat.
-	if stored, readErr := within(ctx, f.limit, f.gate.snapshot); readErr == nil {
+	if stored, readErr := rediscall.Within(ctx, f.limit, f.gate.snapshot); readErr == nil {
 		return errors.Join(err, f.adopt(stored))
 	}
 	return err
@@ -114,17 +114,17 @@ func (f *follower) exchange(ctx context.Context) error {
 // findPrimary has a cluster client read its slot map before the next poll: a
 // primary that hangs sends no redirect to its successor. ForEachMaster does
 // that from a node picked at random, which may be the one that hangs.
-func (f *follower) findPrimary(ctx context.Context) {
-	c, ok := f.gate.client.(cluster)
+func (f *Follower) findPrimary(ctx context.Context) {
+	c, ok := f.gate.client.(rediscall.Cluster)
 	if !ok {
 		return
 	}
-	if !f.limit.native {
+	if !f.limit.Native {
 		c.ReloadState(ctx) // a try could not be cut short, and would hold up the next
 		return
 	}
 	for range 3 {
-		_, err := within(ctx, f.limit.withTimeout(f.limit.timeout/4), func(ctx context.Context) (struct{}, error) {
+		_, err := rediscall.Within(ctx, f.limit.WithTimeout(f.limit.Timeout/4), func(ctx context.Context) (struct{}, error) {
 			err := c.ForEachMaster(ctx, func(context.Context, *redis.Client) error { return nil })
 			return struct{}{}, errors.Join(err, ctx.Err())
 		})
@@ -136,7 +136,7 @@ func (f *follower) findPrimary(ctx context.Context) {
 
 // adopt follows any readable gate, also to a lower epoch: after a failover
 // that lost a change, what is stored is what every other publisher sees.
-func (f *follower) adopt(stored snapshot) error {
+func (f *Follower) adopt(stored snapshot) error {
 	state, err := stored.decode()
 	if err != nil {
 		return err
@@ -158,7 +158,7 @@ func (f *follower) adopt(stored snapshot) error {
 
 // acknowledge moves the report to the state last seen, once no write begun
 // under the opposite state is in flight. It reports whether that is news.
-func (f *follower) acknowledge() bool {
+func (f *Follower) acknowledge() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.writing[!f.state.Enabled] > 0 || f.report.Epoch == f.state.Epoch && f.report.Enabled == f.state.Enabled {
@@ -168,28 +168,28 @@ func (f *follower) acknowledge() bool {
 	return true
 }
 
-// beginWrite says whether the gate is enabled. The answer goes back to endWrite.
-func (f *follower) beginWrite() (enabled bool) {
+// BeginWrite says whether the gate is enabled. The answer goes back to endWrite.
+func (f *Follower) BeginWrite() (enabled bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.writing[f.state.Enabled]++
 	return f.state.Enabled
 }
 
-func (f *follower) endWrite(enabled bool) {
+func (f *Follower) EndWrite(enabled bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.writing[enabled]--
 }
 
-func (f *follower) status() (GateState, error) {
+func (f *Follower) Status() (State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.state, f.problem
 }
 
-func (f *follower) deregister(ctx context.Context) error {
-	_, err := within(ctx, f.limit, func(ctx context.Context) (int64, error) {
+func (f *Follower) Deregister(ctx context.Context) error {
+	_, err := rediscall.Within(ctx, f.limit, func(ctx context.Context) (int64, error) {
 		return f.gate.client.HDel(ctx, HeartbeatsKey, f.instance).Result()
 	})
 	if err != nil {

@@ -1,4 +1,4 @@
-package catalog
+package gate
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"example.com/routegate/internal/rediscall"
 )
 
 var (
@@ -21,8 +23,8 @@ var (
 var (
 	//go:embed open.lua
 	openSource string
-	//go:embed close.lua
-	closeSource string
+	//go:embed rollback.lua
+	rollbackSource string
 )
 
 // Open enables the gate in one atomic step, and returns the new state.
@@ -32,47 +34,47 @@ var (
 // lacks or describes differently, or if one that was silent and not current
 // has reported again. It never overwrites an unreadable or newer gate. A
 // repeat with the ID of the gate's last change succeeds and changes nothing.
-func (g *Gate) Open(ctx context.Context, epoch int64, known []Heartbeat, c Change) (GateState, error) {
+func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Change) (State, error) {
 	if err := c.Requirement.check(); err != nil {
-		return GateState{}, fmt.Errorf("open the gate: %w", err)
+		return State{}, fmt.Errorf("open the gate: %w", err)
 	}
 	c.ID = cmp.Or(c.ID, rand.Text())
 	// A script that declines has found a difference, which the next turn reads and names.
 	for {
 		stored, err := g.snapshot(ctx)
 		if err != nil {
-			return GateState{}, err
+			return State{}, err
 		}
 		state, err := stored.decode()
 		switch {
 		case err != nil:
-			return GateState{}, err
+			return State{}, err
 		case state.Enabled && state.ChangeID == c.ID:
 			return state, nil
 		case state.Epoch != epoch:
-			return GateState{}, fmt.Errorf("%w: its epoch is %d, not %d", ErrEpochMoved, state.Epoch, epoch)
+			return State{}, fmt.Errorf("%w: its epoch is %d, not %d", ErrEpochMoved, state.Epoch, epoch)
 		}
 		history, err := g.History(ctx)
-		if err != nil && (wrongType(err) || !errors.Is(err, ErrHistoryUnreadable)) {
-			return GateState{}, err
+		if err != nil && (rediscall.WrongType(err) || !errors.Is(err, ErrHistoryUnreadable)) {
+			return State{}, err
 		}
 		r, err := g.registry(ctx)
 		if err != nil {
-			return GateState{}, err
+			return State{}, err
 		}
 		expected, err := r.expect(known, c.Requirement)
 		if err != nil {
-			return GateState{}, err
+			return State{}, err
 		}
 		entry := HistoryEntry{Epoch: nextEpoch(state, history, r.heartbeats), Enabled: true, At: r.now, Change: c}
 		answer, err := g.write(ctx, openSource, stored, entry, expected...)
 		switch {
 		case err != nil:
-			return GateState{}, fmt.Errorf("open the gate: %w", err)
+			return State{}, fmt.Errorf("open the gate: %w", err)
 		case answer == changed:
 			return entry.state(), nil
 		case answer != gateDiffers:
-			return GateState{}, fmt.Errorf("%w: %.64q", ErrNewPublisher, answer[len(publisherDiffers):])
+			return State{}, fmt.Errorf("%w: %.64q", ErrNewPublisher, answer[len(publisherDiffers):])
 		}
 	}
 }
@@ -98,44 +100,44 @@ func (r registry) expect(known []Heartbeat, required Requirement) ([]any, error)
 	return args, nil
 }
 
-// Close disables the gate and returns the new state. It raises the epoch even
+// RollBack disables the gate and returns the new state. It raises the epoch even
 // if the gate is closed or absent, so that it beats an Open that is waiting.
 //
 // It works when Redis is out of memory or the history or the registry is
-// damaged, and replaces an unreadable gate; a newer one is ErrGateNewer. A
+// damaged, and replaces an unreadable gate; a newer one is ErrNewer. A
 // repeat with the same Change.ID changes nothing, and returns the gate as it
 // then stands.
-func (g *Gate) Close(ctx context.Context, c Change) (GateState, error) {
+func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 	c.ID = cmp.Or(c.ID, rand.Text())
 	// Each further turn follows someone else's change.
 	for {
 		stored, err := g.snapshot(ctx)
 		if err != nil {
-			return GateState{}, err
+			return State{}, err
 		}
 		state, err := stored.decode()
-		if errors.Is(err, ErrGateNewer) {
-			return GateState{}, err
+		if errors.Is(err, ErrNewer) {
+			return State{}, err
 		}
 		history, err := g.History(ctx)
-		if err != nil && !refused(err) && !errors.Is(err, ErrHistoryUnreadable) {
-			return GateState{}, err
+		if err != nil && !rediscall.Refused(err) && !errors.Is(err, ErrHistoryUnreadable) {
+			return State{}, err
 		}
 		recorded := slices.ContainsFunc(history, func(e HistoryEntry) bool { return !e.Enabled && e.ID == c.ID })
 		if state.RolledBack && state.ChangeID == c.ID || state.Epoch > 0 && recorded {
 			return state, nil
 		}
 		r, err := g.registry(ctx)
-		if refused(err) {
+		if rediscall.Refused(err) {
 			r.now, err = g.now(ctx)
 		}
 		if err != nil {
-			return GateState{}, err
+			return State{}, err
 		}
 		entry := HistoryEntry{Epoch: nextEpoch(state, history, r.heartbeats), At: r.now, Change: c}
-		answer, err := g.write(ctx, closeSource, stored, entry)
+		answer, err := g.write(ctx, rollbackSource, stored, entry)
 		if err != nil {
-			return GateState{}, fmt.Errorf("close the gate: %w", err)
+			return State{}, fmt.Errorf("close the gate: %w", err)
 		}
 		if answer == changed {
 			return entry.state(), nil
@@ -146,7 +148,7 @@ func (g *Gate) Close(ctx context.Context, c Change) (GateState, error) {
 // nextEpoch exceeds every epoch on record, so that after the gate's key is lost
 // an old acknowledgement cannot pass for a new one. An absurd epoch in a
 // damaged entry is ignored, or it could leave no room to close the gate.
-func nextEpoch(state GateState, history []HistoryEntry, heartbeats []Heartbeat) int64 {
+func nextEpoch(state State, history []HistoryEntry, heartbeats []Heartbeat) int64 {
 	last := state.Epoch
 	witness := func(epoch int64) {
 		if epoch < maxEpoch/2 {
@@ -162,24 +164,24 @@ func nextEpoch(state GateState, history []HistoryEntry, heartbeats []Heartbeat) 
 	return last + 1
 }
 
-func (e HistoryEntry) state() GateState {
-	return GateState{
+func (e HistoryEntry) state() State {
+	return State{
 		Enabled: e.Enabled, Epoch: e.Epoch, RolledBack: !e.Enabled, Requirement: e.Requirement,
 		ChangeID: e.ID, ChangedAt: e.At, By: e.By, Reason: e.Reason,
 	}
 }
 
-// The answers of open.lua and close.lua.
+// The answers of open.lua and rollback.lua.
 const (
 	changed          = "changed"
 	gateDiffers      = "gate"
 	publisherDiffers = "publisher " // followed by the instance
 )
 
-func (g *Gate) write(ctx context.Context, source string, expected snapshot, entry HistoryEntry, more ...any) (string, error) {
+func (g *Store) write(ctx context.Context, source string, expected snapshot, entry HistoryEntry, more ...any) (string, error) {
 	gateJSON, gateErr := json.Marshal(struct {
 		Format int `json:"format"`
-		GateState
+		State
 	}{format, entry.state()})
 	entryJSON, entryErr := json.Marshal(struct {
 		Format int `json:"format"`
@@ -189,5 +191,5 @@ func (g *Gate) write(ctx context.Context, source string, expected snapshot, entr
 		return "", err
 	}
 	args := append([]any{string(expected), gateJSON, entryJSON, HistoryLimit - 1}, more...)
-	return newScript(luaSnapshot+source).run(ctx, g.client, []string{GateKey, HistoryKey, HeartbeatsKey}, args...).Text()
+	return rediscall.NewScript(luaSnapshot+source).Run(ctx, g.client, []string{StateKey, HistoryKey, HeartbeatsKey}, args...).Text()
 }

@@ -1,4 +1,4 @@
-package catalog
+package gate
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"example.com/routegate/internal/rediscall"
 )
 
 // LiveFor is how long a publisher counts as live after a heartbeat.
@@ -30,7 +32,7 @@ type Heartbeat struct {
 
 // Applied reports whether the publisher has acknowledged exactly this state.
 // It says nothing of whether the publisher is still Live.
-func (h Heartbeat) Applied(state GateState) bool {
+func (h Heartbeat) Applied(state State) bool {
 	return h.Err == nil && h.Epoch == state.Epoch && h.Enabled == state.Enabled
 }
 
@@ -52,12 +54,12 @@ type registry struct {
 }
 
 // Heartbeats returns every entry of the registry, sorted by instance.
-func (g *Gate) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
+func (g *Store) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
 	r, err := g.registry(ctx)
 	return r.heartbeats, err
 }
 
-func (g *Gate) registry(ctx context.Context) (registry, error) {
+func (g *Store) registry(ctx context.Context) (registry, error) {
 	stored, err := g.client.HGetAll(ctx, HeartbeatsKey).Result()
 	if err != nil {
 		return registry{}, registryError(err)
@@ -74,7 +76,7 @@ func (g *Gate) registry(ctx context.Context) (registry, error) {
 }
 
 func registryError(err error) error {
-	if wrongType(err) {
+	if rediscall.WrongType(err) {
 		return fmt.Errorf("%s is not a hash, so delete that key: %w", HeartbeatsKey, err)
 	}
 	return fmt.Errorf("read the heartbeats: %w", err)

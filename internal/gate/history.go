@@ -1,10 +1,12 @@
-package catalog
+package gate
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"example.com/routegate/internal/rediscall"
 )
 
 // HistoryLimit is how many changes the history keeps.
@@ -22,6 +24,7 @@ type Change struct {
 	By          string      `json:"by,omitempty"`
 	Reason      string      `json:"reason,omitempty"`
 	Plan        string      `json:"plan,omitempty"`
+	Environment string      `json:"environment,omitempty"`
 	PlanDigest  string      `json:"plan_digest,omitempty"`
 	Requirement Requirement `json:"requirement,omitzero"`
 	Counts      *Counts     `json:"counts,omitempty"`
@@ -53,9 +56,9 @@ type HistoryEntry struct {
 
 // History returns the last HistoryLimit changes, newest first. With
 // ErrHistoryUnreadable come the entries that could be read.
-func (g *Gate) History(ctx context.Context) ([]HistoryEntry, error) {
+func (g *Store) History(ctx context.Context) ([]HistoryEntry, error) {
 	values, err := g.client.LRange(ctx, HistoryKey, 0, HistoryLimit-1).Result()
-	if wrongType(err) {
+	if rediscall.WrongType(err) {
 		return nil, fmt.Errorf("%w: %s is not a list, so delete that key: %w", ErrHistoryUnreadable, HistoryKey, err)
 	}
 	if err != nil {

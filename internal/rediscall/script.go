@@ -1,4 +1,4 @@
-package catalog
+package rediscall
 
 import (
 	"context"
@@ -9,44 +9,41 @@ import (
 	"example.com/routegate/lua"
 )
 
-// cluster is the part of *redis.ClusterClient that reaches a chosen node.
-type cluster interface {
+// Cluster is the part of *redis.ClusterClient that reaches a chosen node.
+type Cluster interface {
 	MasterForKey(ctx context.Context, key string) (*redis.Client, error)
 	ForEachMaster(ctx context.Context, fn func(context.Context, *redis.Client) error) error
 	ReloadState(ctx context.Context)
 }
 
-// nodeOf returns a client on which a command without a key reaches the primary that serves key.
-func nodeOf(ctx context.Context, client redis.Cmdable, key string) (redis.Cmdable, error) {
-	if c, ok := client.(cluster); ok {
+// NodeOf returns a client on which a command without a key reaches the primary that serves key.
+func NodeOf(ctx context.Context, client redis.Cmdable, key string) (redis.Cmdable, error) {
+	if c, ok := client.(Cluster); ok {
 		return c.MasterForKey(ctx, key)
 	}
 	return client, nil
 }
 
-// script runs by SHA only. Redis may evict a script that EVAL has cached, even
+// Script runs by SHA only. Redis may evict a script that EVAL has cached, even
 // if it is pinned with SCRIPT LOAD afterwards.
-type script struct{ source, sha string }
+type Script struct{ source, SHA string }
 
-func newScript(source string) script { return script{source, lua.Script{Source: source}.SHA1()} }
-
-func builtin(contract lua.Contract) script {
-	s, _ := lua.Builtin(contract)
-	return newScript(s.Source)
-}
+// NewScript does not contact Redis.
+func NewScript(source string) Script { return Script{source, lua.Script{Source: source}.SHA1()} }
 
 const scriptLoads = 3
 
-func (s script) run(ctx context.Context, client redis.Cmdable, keys []string, args ...any) *redis.Cmd {
+// Run loads the script where Redis lacks it, and tries again.
+func (s Script) Run(ctx context.Context, client redis.Cmdable, keys []string, args ...any) *redis.Cmd {
 	var loadErr error
 	for loads := 0; ; loads++ {
-		cmd := client.EvalSha(ctx, s.sha, keys, args...)
+		cmd := client.EvalSha(ctx, s.SHA, keys, args...)
 		if cmd.Err() == nil || !redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
 			return cmd
 		}
 		if loads == scriptLoads {
 			if loadErr != nil {
-				cmd.SetErr(fmt.Errorf("load script %s: %w", s.sha, loadErr))
+				cmd.SetErr(fmt.Errorf("load script %s: %w", s.SHA, loadErr))
 			}
 			return cmd
 		}
@@ -57,13 +54,13 @@ func (s script) run(ctx context.Context, client redis.Cmdable, keys []string, ar
 // load caches the script on the node that serves key. After a failover, or
 // while a slot moves, the client's map names another node than the one that
 // answers; again then reads the map afresh and loads on every primary.
-func (s script) load(ctx context.Context, client redis.Cmdable, key string, again bool) error {
-	if c, ok := client.(cluster); ok && again {
+func (s Script) load(ctx context.Context, client redis.Cmdable, key string, again bool) error {
+	if c, ok := client.(Cluster); ok && again {
 		return c.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
 			return node.ScriptLoad(ctx, s.source).Err()
 		})
 	}
-	node, err := nodeOf(ctx, client, key)
+	node, err := NodeOf(ctx, client, key)
 	if err != nil {
 		return err
 	}
