@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -11,39 +12,83 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"example.com/routegate/internal/mistake"
 )
 
 // maxGoTerms bounds the work on constants that refer to each other, in a cycle or not.
 const maxGoTerms = 10_000
 
-// read returns the string that the Go compiler would give the name.
+// GoScript is a package-level variable that a call of NewScript sets.
+type GoScript struct {
+	Name, Source string
+	// Err says why the script's text cannot be read from the file. Source is then empty.
+	Err error
+}
+
+// GoScripts lists the scripts in a Go file, in the order of the file.
+func GoScripts(path string) ([]GoScript, error) {
+	file, err := parseGoFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var scripts []GoScript
+	for name, value := range file.values {
+		if name != "_" && scriptArgument(value) != value {
+			source, err := file.text(name)
+			scripts = append(scripts, GoScript{Name: name, Source: source, Err: err})
+		}
+	}
+	slices.SortFunc(scripts, func(a, b GoScript) int { return cmp.Compare(file.values[a.Name].Pos(), file.values[b.Name].Pos()) })
+	return scripts, nil
+}
+
 func (g *goSource) read() (string, error) {
-	source, err := readSource(g.File)
+	file, err := parseGoFile(g.File)
 	if err != nil {
 		return "", err
 	}
-	files := token.NewFileSet()
-	file, err := parser.ParseFile(files, g.File, source, parser.SkipObjectResolution)
+	return file.text(g.Name)
+}
+
+// goFile is the package-level variables and constants of a Go file.
+type goFile struct {
+	path   string
+	values map[string]ast.Expr
+}
+
+func parseGoFile(path string) (goFile, error) {
+	source, err := readSource(path)
+	if err != nil {
+		return goFile{}, err
+	}
+	file, err := parser.ParseFile(token.NewFileSet(), path, source, parser.SkipObjectResolution)
 	if err != nil {
 		// The parser's own words quote the file, which may be anything.
 		line := 1
-		if list, ok := errors.AsType[scanner.ErrorList](err); ok {
+		list, located := errors.AsType[scanner.ErrorList](err)
+		if located {
 			line = list[0].Pos.Line
 		}
-		return "", fmt.Errorf("%s is not valid Go at line %d; name a Go file, or use file for plain Lua", g.File, line)
+		return goFile{}, mistake.New(fmt.Sprintf("%s is not valid Go at line %d", path, line), "name a Go file, or use file for plain Lua")
 	}
+	return goFile{path: path, values: packageValues(file)}, nil
+}
 
-	e := evaluator{values: packageValues(file)}
-	value, declared := e.values[g.Name]
+// text returns the string that the Go compiler would give the name.
+func (f goFile) text(name string) (string, error) {
+	value, declared := f.values[name]
 	if !declared {
 		fix := "check the name and the release that the file is from"
-		if meant := closest(g.Name, slices.Sorted(maps.Keys(e.values))); meant != "" {
+		meant := closest(name, slices.Sorted(maps.Keys(f.values)))
+		if meant != "" {
 			fix = "did you mean " + meant + "?"
 		}
-		return "", fmt.Errorf("%s has no package-level variable or constant %.80q; %s", g.File, g.Name, fix)
+		return "", mistake.New(fmt.Sprintf("%s has no package-level variable or constant %.80q", f.path, name), fix)
 	}
+	e := evaluator{values: f.values}
 	if err := e.append(scriptArgument(value)); err != nil {
-		return "", fmt.Errorf("%s in %s %w; save the script's exact bytes and pin them with file", g.Name, g.File, err)
+		return "", mistake.New(fmt.Sprintf("%s in %s %v", name, f.path, err), "save the script's exact bytes and pin them with file")
 	}
 	return e.text.String(), nil
 }
@@ -74,12 +119,15 @@ func packageValues(file *ast.File) map[string]ast.Expr {
 
 // scriptArgument looks inside a call of NewScript. Any other function might change the bytes.
 func scriptArgument(value ast.Expr) ast.Expr {
-	if call, ok := ast.Unparen(value).(*ast.CallExpr); ok && len(call.Args) == 1 {
-		if function, ok := call.Fun.(*ast.SelectorExpr); ok && function.Sel.Name == "NewScript" {
-			return call.Args[0]
-		}
+	call, isCall := ast.Unparen(value).(*ast.CallExpr)
+	if !isCall || len(call.Args) != 1 {
+		return value
 	}
-	return value
+	function, isQualified := call.Fun.(*ast.SelectorExpr)
+	if !isQualified || function.Sel.Name != "NewScript" {
+		return value
+	}
+	return call.Args[0]
 }
 
 // evaluator joins string literals, and the names in one file that stand for them.
@@ -90,7 +138,8 @@ type evaluator struct {
 }
 
 func (e *evaluator) append(value ast.Expr) error {
-	if e.terms++; e.terms > maxGoTerms {
+	e.terms++
+	if e.terms > maxGoTerms {
 		return fmt.Errorf("refers to itself or has more than %d parts", maxGoTerms)
 	}
 	switch value := ast.Unparen(value).(type) {
@@ -104,7 +153,8 @@ func (e *evaluator) append(value ast.Expr) error {
 			return e.append(value.Y)
 		}
 	case *ast.BasicLit:
-		if text, err := strconv.Unquote(value.Value); err == nil && value.Kind == token.STRING {
+		text, err := strconv.Unquote(value.Value)
+		if err == nil && value.Kind == token.STRING {
 			if e.text.Len()+len(text) > maxFileBytes {
 				return fmt.Errorf("is %w", errTooLarge)
 			}

@@ -10,25 +10,28 @@ import (
 )
 
 func (doc *document) check(d *decoder) {
-	lines := map[lua.Contract]int{}
-	allKnown := d.usable(&doc.Scripts)
+	lines := map[string]int{}
+	allKnown, checksLifecycle := d.usable(&doc.Scripts), false
 	for i := range doc.Scripts {
 		p := &doc.Scripts[i]
 		if !d.usable(&p.Contract) {
 			allKnown = false
 			continue
 		}
-		at := d.places[&p.Contract]
-		if first, repeated := lines[p.Contract]; repeated {
-			d.reject(at, fmt.Sprintf(" repeats the contract %s of line %d", p.Contract, first), "keep one script for each contract")
+		checksLifecycle = checksLifecycle || p.Contract != lua.LegacyDelete
+		if !p.read(d) {
 			continue
 		}
-		lines[p.Contract] = at.line
-		if p.read(d) {
-			p.compare(d)
+		at := d.places[p]
+		first, repeated := lines[p.source]
+		if repeated {
+			d.reject(at, fmt.Sprintf(" repeats the script of line %d", first), "list each script once")
+			continue
 		}
+		lines[p.source] = at.line
+		p.compare(d)
 	}
-	if allKnown && lines[lua.OwnerDelete] == 0 && lines[lua.LifecycleDelete] == 0 {
+	if allKnown && !checksLifecycle {
 		d.reject(d.places[&doc.Scripts], " has no script that checks the lifecycle ID", "add an owner-delete or a lifecycle-delete")
 	}
 }
