@@ -8,6 +8,8 @@ const (
 	RecordsLegacyNoExpiry  Code = "records-legacy-no-expiry"
 	RecordsLegacyAfterOpen Code = "records-legacy-after-open"
 	RecordsWithoutOwner    Code = "records-without-owner"
+	RecordsOrphaned        Code = "records-orphaned"
+	RecordsEvicted         Code = "records-evicted"
 	RecordsOverLimit       Code = "records-over-limit"
 	RecordAbsent           Code = "record-absent"
 )

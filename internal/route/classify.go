@@ -36,6 +36,8 @@ type Record struct {
 	OrchestratorIP string `json:"orchestrator_ip,omitempty"`
 	// HasLifecycleKey is set if the object has that key, with any value.
 	HasLifecycleKey bool `json:"-"`
+	// StartedAt and MaxHours are the JSON text of sandbox_started_at and sandbox_max_length_in_hours.
+	StartedAt, MaxHours string `json:"-"`
 }
 
 // Classify reads a value as Redis's cjson does: keys are compared exactly after
@@ -71,18 +73,29 @@ func Classify(value string) Record {
 	return r
 }
 
-// field returns where a top-level member's value belongs, or nil.
-func (p *parser) field(name string) *string {
+// keep notes a top-level member, whose value lies between start and end.
+func (p *parser) keep(name string, start, end int) {
 	switch name {
 	case "execution_id":
-		return &p.record.ExecutionID
+		p.record.ExecutionID = p.id(start, end)
 	case "lifecycle_id":
 		p.record.HasLifecycleKey = true
-		return &p.record.LifecycleID
+		p.record.LifecycleID = p.id(start, end)
 	case "orchestrator_id":
-		return &p.record.OrchestratorID
+		p.record.OrchestratorID = p.id(start, end)
 	case "orchestrator_ip":
-		return &p.record.OrchestratorIP
+		p.record.OrchestratorIP = p.id(start, end)
+	case "sandbox_started_at":
+		p.record.StartedAt = p.text[start:end]
+	case "sandbox_max_length_in_hours":
+		p.record.MaxHours = p.text[start:end]
 	}
-	return nil
+}
+
+// id returns the value that was read last if it is a string, and otherwise "".
+func (p *parser) id(start, end int) string {
+	if p.at(start) != '"' {
+		return ""
+	}
+	return p.unquote(start, end)
 }

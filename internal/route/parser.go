@@ -95,17 +95,14 @@ func (p *parser) member(i, depth int) int {
 	if p.at(colon) != ':' {
 		return -1
 	}
-	var field *string
+	name := ""
 	if depth == 1 {
-		field = p.field(p.unquote(i, end))
+		name = p.unquote(i, end)
 	}
-	i = p.space(colon + 1)
-	end = p.value(i, depth)
-	if field != nil && end >= 0 {
-		*field = ""
-		if p.at(i) == '"' {
-			*field = p.unquote(i, end)
-		}
+	start := p.space(colon + 1)
+	end = p.value(start, depth)
+	if end >= 0 {
+		p.keep(name, start, end)
 	}
 	return end
 }

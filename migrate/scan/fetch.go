@@ -14,28 +14,15 @@ import (
 	"example.com/routegate/migrate/shards"
 )
 
-// What PTTL answers in place of a time.
-const (
-	noExpiry = -1
-	noKey    = -2
-)
-
-// entry is a key as it was read. Its class is empty if the key was gone by then.
-type entry struct {
-	key string
-	route.Record
-	// ttl is in milliseconds, and is read for legacy records only.
-	ttl int64
-}
-
 // fetcher reads pages of keys from one node. It reuses its buffers and
 // commands, which would otherwise cost more than parsing does.
 type fetcher struct {
-	node    shards.Node
-	entries []entry
-	args    []any
-	raw     bytes.Buffer
-	ttls    []*ttlCommand
+	node        shards.Node
+	everyExpiry bool
+	entries     []Record
+	args        []any
+	raw         bytes.Buffer
+	ttls        []*ttlCommand
 }
 
 type ttlCommand struct {
@@ -45,7 +32,7 @@ type ttlCommand struct {
 }
 
 // fetch reads and classifies keys. The result is valid until the next call.
-func (f *fetcher) fetch(ctx context.Context, keys []string) ([]entry, error) {
+func (f *fetcher) fetch(ctx context.Context, keys []string) ([]Record, error) {
 	values, err := f.values(ctx, keys)
 	if err != nil {
 		return nil, err
@@ -59,7 +46,7 @@ func (f *fetcher) fetch(ctx context.Context, keys []string) ([]entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.entries = append(f.entries, entry{key: key})
+		f.entries = append(f.entries, Record{Key: key, Value: value})
 		if value == "" {
 			doubtful[i] = pipe.Get(ctx, key)
 		} else {
@@ -123,7 +110,7 @@ func (f *fetcher) expiries(ctx context.Context) error {
 	pipe := f.node.Client.Pipeline()
 	used := 0
 	for i := range f.entries {
-		if f.entries[i].Class != route.Legacy {
+		if class := f.entries[i].Class; class == "" || (class == route.Lifecycle && !f.everyExpiry) {
 			continue
 		}
 		if used == len(f.ttls) {
@@ -132,37 +119,19 @@ func (f *fetcher) expiries(ctx context.Context) error {
 			f.ttls = append(f.ttls, c)
 		}
 		c := f.ttls[used]
-		c.key, c.entry = f.entries[i].key, i
+		c.key, c.entry = f.entries[i].Key, i
 		_ = pipe.Process(ctx, c.cmd) // only queues
 		used++
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
+	now := time.Now()
 	for _, c := range f.ttls[:used] {
-		f.entries[c.entry].ttl = c.cmd.Val()
+		f.entries[c.entry].setTTL(c.cmd.Val(), now)
+		if f.everyExpiry {
+			f.entries[c.entry].setWritten(now)
+		}
 	}
 	return nil
-}
-
-// Read classifies one record. Its class is empty if there is none, and its TTL nil if it never expires.
-func Read(ctx context.Context, node shards.Node, key string) (route.Record, *time.Duration, error) {
-	record, err := classifyReply(node.Client.Get(ctx, key))
-	if err != nil {
-		return route.Record{}, nil, err
-	}
-	ttl, err := node.Client.Do(ctx, "PTTL", key).Int64()
-	if err != nil || ttl == noExpiry {
-		return record, nil, err
-	}
-	if ttl == noKey {
-		return route.Record{}, nil, nil
-	}
-	return record, new(lifetime(ttl)), nil
-}
-
-// lifetime converts a TTL in milliseconds, which can exceed what a Duration holds.
-func lifetime(ttl int64) time.Duration {
-	const longest = 250 * 365 * 24 * time.Hour
-	return time.Duration(min(max(ttl, 0), longest.Milliseconds())) * time.Millisecond
 }

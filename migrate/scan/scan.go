@@ -13,7 +13,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -36,32 +35,87 @@ type Options struct {
 	Prefix string
 	// Rate limits the records read each second, over all shards; 0 is no limit.
 	Rate int
-	// Expiries reads the TTL of every record, and not only of legacy ones.
+	// Expiries reads the TTL of lifecycle records too, and notes when each owner last wrote.
 	Expiries bool
+	// Visit, if set, is given every record once, one batch at a time, and implies Expiries. The records
+	// are valid until it returns. The scan waits for it, and stops, incomplete, at its first error.
+	Visit func(node shards.Node, records []Record) error
+	// Restart, if set, is called when a scan starts over after a failover or a slot move, and will visit
+	// every record again. Without it, a scan that has visited a record does not start over: it is incomplete.
+	Restart func()
 	// Progress, if set, is told, one call at a time, roughly how many of Redis's keys have been examined.
 	Progress func(done, total int)
 }
 
 // Run counts the records on every primary. The findings say why, if the census is not complete.
 func Run(ctx context.Context, pool *shards.Pool, opts Options) (Census, []finding.Finding) {
-	var s *scanner
+	opts.Expiries = opts.Expiries || opts.Visit != nil
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	s := newScanner(opts)
 	findings := pool.Steady(ctx, shards.Primaries, func(t shards.Topology) []finding.Finding {
+		if s.visited {
+			if opts.Restart == nil {
+				giveUp()
+				return s.whyNotRepeated()
+			}
+			opts.Restart()
+		}
 		s = newScanner(opts)
 		if finding.Judge(t.Findings) != finding.Passed {
 			return nil
 		}
-		return s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }))
+		s.findings = s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }))
+		return s.findings
 	})
-	return s.tally.finish(finding.Judge(findings) == finding.Passed), findings
+	return s.tally.Census(finding.Judge(findings) == finding.Passed, time.Now()), findings
 }
 
 // Incomplete is the census of a scan that could not begin.
-func Incomplete(prefix string) Census { return newScanner(Options{Prefix: prefix}).tally.finish(false) }
+func Incomplete(prefix string) Census { return NewTally(prefix, nil).Census(false, time.Now()) }
+
+// whyNotRepeated explains a try that had to be given up after some of its records were visited.
+func (s *scanner) whyNotRepeated() []finding.Finding {
+	if finding.Judge(s.findings) != finding.Passed {
+		return s.findings
+	}
+	return []finding.Finding{{
+		Level: finding.Unknown, Code: finding.RedisUnsettled, Subject: s.Prefix,
+		Message: "Redis restarted, failed over or moved slots while its records were being read",
+		Hint:    "Run this again once the failover or resharding has ended.",
+	}}
+}
+
+// visitError is an error of Options.Visit.
+type visitError struct{ error }
+
+// take counts a batch, and hands it to the visitor.
+func (s *scanner) take(node shards.Node, records []Record) error {
+	records = slices.DeleteFunc(records, Record.Gone)
+	s.taking.Lock()
+	defer s.taking.Unlock()
+	if s.stopped == nil {
+		s.stopped = s.tally.Add(node.Addr, records, time.Now())
+	}
+	if s.stopped != nil || s.Visit == nil || len(records) == 0 {
+		return s.stopped
+	}
+	s.visited = true
+	if err := s.Visit(node, records); err != nil {
+		s.stopped = visitError{err}
+	}
+	return s.stopped
+}
 
 type scanner struct {
 	Options
-	tally   tally
-	limiter *rate.Limiter
+	limiter  *rate.Limiter
+	findings []finding.Finding
+
+	taking  sync.Mutex
+	tally   *Tally
+	visited bool
+	stopped error
 
 	progress       sync.Mutex
 	examined, keys int
@@ -69,7 +123,8 @@ type scanner struct {
 
 func newScanner(opts Options) *scanner {
 	s := &scanner{Options: opts, limiter: rate.NewLimiter(rate.Inf, farPage*2)}
-	s.tally = tally{census: Census{Prefix: opts.Prefix, Shards: []Shard{}}, owners: map[[2]string]*Owner{}, reasons: map[route.Reason]*Sample{}}
+	s.tally = NewTally(opts.Prefix, nil)
+	s.tally.timed = opts.Expiries
 	if opts.Rate > 0 {
 		// Batches are half a burst, so that time lost to one slow page is made up.
 		s.limiter = rate.NewLimiter(rate.Limit(opts.Rate), max(opts.Rate/25, 2))
@@ -86,23 +141,29 @@ type nodeError struct {
 
 func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Finding {
 	for _, n := range nodes {
-		s.tally.census.Shards = append(s.tally.census.Shards, Shard{Addr: n.Addr})
+		s.tally.shard(n.Addr)
 		s.keys += n.Keys()
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelShards)
-	for i, n := range nodes {
+	for _, n := range nodes {
 		group.Go(func() error {
-			if err := s.shard(ctx, i, n); err != nil {
+			if err := s.shard(ctx, n); err != nil {
 				return nodeError{err, n}
 			}
 			return nil
 		})
 	}
 	stop, stopped := errors.AsType[nodeError](group.Wait())
+	_, byVisitor := errors.AsType[visitError](stop.error)
 	switch {
 	case !stopped:
 		return nil
+	case byVisitor:
+		return []finding.Finding{{
+			Level: finding.Unknown, Code: finding.CutShort, Subject: s.Prefix, Message: "the scan was stopped: " + stop.Error(),
+			Hint: "Put that right, and run this again.",
+		}}
 	case errors.Is(stop.error, errTooManyOwners), errors.Is(stop.error, errTooManyKeys):
 		return []finding.Finding{{
 			Level: finding.Unknown, Code: finding.RecordsOverLimit, Subject: s.Prefix, Message: stop.Error(),
@@ -114,7 +175,7 @@ func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Findin
 }
 
 // shard overlaps three stages: listing a node's keys, dropping the repeats, and fetching the rest.
-func (s *scanner) shard(ctx context.Context, index int, node shards.Node) error {
+func (s *scanner) shard(ctx context.Context, node shards.Node) error {
 	pageSize := nearPage
 	if node.RoundTrip > farRoundTrip {
 		pageSize = farPage
@@ -131,11 +192,11 @@ func (s *scanner) shard(ctx context.Context, index int, node shards.Node) error 
 	})
 	for range fetchers {
 		group.Go(func() error {
-			f := fetcher{node: node}
+			f := fetcher{node: node, everyExpiry: s.Expiries}
 			for keys := range batches {
 				entries, err := f.fetch(ctx, keys)
 				if err == nil {
-					err = s.tally.add(index, entries)
+					err = s.take(node, entries)
 				}
 				if err != nil {
 					return err

@@ -2,9 +2,12 @@
 package routetest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,10 +26,33 @@ type Set struct {
 	// Owner and IP go into every record. With Owners set, there are that many owners and Owner is ignored.
 	Owner, IP string
 	Owners    int
-	// TTL defaults to 24 hours; a negative one means no expiry.
+	// TTL is the time that is left; a negative one means no expiry. It defaults to 24 hours.
 	TTL time.Duration
+	// Age is how long ago the records seem to have been written. It defaults to ten minutes; see JustWritten.
+	// Their maximum length is TTL plus Age, rounded up to whole hours.
+	Age time.Duration
 	// Padding adds a network placement of that many bytes.
 	Padding int
+}
+
+// JustWritten is the Age of records that are written at this moment.
+const JustWritten time.Duration = -1
+
+// timing is what a set's records say about time.
+type timing struct {
+	ttl       time.Duration // 0 for no expiry
+	maxHours  string
+	startedAt string
+}
+
+func (s Set) timing() timing {
+	age := max(cmp.Or(s.Age, 10*time.Minute), 0)
+	ttl := cmp.Or(s.TTL, 24*time.Hour)
+	hours := int(math.Ceil((ttl + age).Hours()))
+	if ttl < 0 {
+		ttl, hours = 0, 0
+	}
+	return timing{ttl, strconv.Itoa(hours), time.Now().Add(-age).UTC().Format(time.RFC3339Nano)}
 }
 
 func digest(name string, i int) string {
@@ -41,7 +67,7 @@ func uuid(name string, i int) string {
 // Key is the key of the set's ith record. The legacy records come first.
 func (s Set) Key(i int) string { return catalog.DefaultPrefix + "i" + digest(s.Name, i)[:20] }
 
-func (s Set) value(i int) string {
+func (s Set) value(i int, t timing) string {
 	owner, lifecycle, placement := s.Owner, "", ""
 	if s.Owners > 0 {
 		owner = uuid("owner", i%s.Owners)
@@ -53,17 +79,16 @@ func (s Set) value(i int) string {
 		placement = `,"network_placement":{"rules":"` + strings.Repeat("x", s.Padding) + `"}`
 	}
 	return `{"orchestrator_id":"` + owner + `","orchestrator_ip":"` + s.IP + `","execution_id":"` + uuid("execution", i) + `",` +
-		lifecycle + `"sandbox_started_at":"2026-11-30T09:41:07.123456789Z","sandbox_max_length_in_hours":24` + placement + "}"
+		lifecycle + `"sandbox_started_at":"` + t.startedAt + `","sandbox_max_length_in_hours":` + t.maxHours + placement + "}"
 }
 
 // Write stores the set.
 func (s Set) Write(t testing.TB, client redis.Cmdable) {
 	t.Helper()
-	ttl := max(s.TTL, 0)
-	if s.TTL == 0 {
-		ttl = 24 * time.Hour
-	}
-	Batch(t, client, s.Legacy+s.Lifecycle, func(pipe redis.Pipeliner, i int) { pipe.Set(context.Background(), s.Key(i), s.value(i), ttl) })
+	times := s.timing()
+	Batch(t, client, s.Legacy+s.Lifecycle, func(pipe redis.Pipeliner, i int) {
+		pipe.Set(context.Background(), s.Key(i), s.value(i, times), times.ttl)
+	})
 }
 
 // Batch queues count commands, and runs them in pipelines.
