@@ -1,14 +1,13 @@
 package gate
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/rediscall"
 )
@@ -27,9 +26,11 @@ var (
 	rollbackSource string
 )
 
-// Open enables the gate in one atomic step, and returns the new state.
+// Open enables the gate in one atomic step, and returns the new state. A gate
+// that is open already stays open, and gets the new requirement and a new epoch.
 //
-// It fails with ErrEpochMoved unless the stored epoch is the given one. It
+// It fails with ErrEpochMoved unless the stored epoch is the given one, and
+// with ErrOtherEnvironment if the change and Redis name different ones. It
 // fails with ErrNewPublisher if the registry holds an instance that known
 // lacks or describes differently, or if one that was silent and not current
 // has reported again. It never overwrites an unreadable or newer gate. A
@@ -38,7 +39,7 @@ func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Chan
 	if err := c.Requirement.check(); err != nil {
 		return State{}, fmt.Errorf("open the gate: %w", err)
 	}
-	c.ID = cmp.Or(c.ID, rand.Text())
+	c = c.prepared()
 	// A script that declines has found a difference, which the next turn reads and names.
 	for {
 		stored, err := g.snapshot(ctx)
@@ -54,8 +55,13 @@ func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Chan
 		case state.Epoch != epoch:
 			return State{}, fmt.Errorf("%w: its epoch is %d, not %d", ErrEpochMoved, state.Epoch, epoch)
 		}
-		history, err := g.History(ctx)
-		if err != nil && (rediscall.WrongType(err) || !errors.Is(err, ErrHistoryUnreadable)) {
+		history, err := g.changes(ctx)
+		onlyEntriesDamaged := errors.Is(err, ErrHistoryUnreadable) && !rediscall.WrongType(err)
+		if err != nil && !onlyEntriesDamaged {
+			return State{}, err
+		}
+		environment, err := environmentAfter(c, state, history)
+		if err != nil {
 			return State{}, err
 		}
 		r, err := g.registry(ctx)
@@ -66,7 +72,12 @@ func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Chan
 		if err != nil {
 			return State{}, err
 		}
-		entry := HistoryEntry{Epoch: nextEpoch(state, history, r.heartbeats), Enabled: true, At: r.now, Change: c}
+		entry := HistoryEntry{Kind: KindOpen, Epoch: nextEpoch(state, history, r.heartbeats), Enabled: true, At: r.now, Change: c}
+		entry.Environment = environment
+		if state.Enabled {
+			entry.Kind = KindUpdate
+			entry.OpenedAt = openSince(state, history, r)
+		}
 		answer, err := g.write(ctx, openSource, stored, entry, expected...)
 		switch {
 		case err != nil:
@@ -77,6 +88,16 @@ func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Chan
 			return State{}, fmt.Errorf("%w: %.64q", ErrNewPublisher, answer[len(publisherDiffers):])
 		}
 	}
+}
+
+// openSince returns when an open gate opened. If Redis has lost a rollback,
+// some publishers may be acting on it still, so the gate opens only now.
+func openSince(state State, history []HistoryEntry, r registry) time.Time {
+	loss, lost := Lost(state, history, r.heartbeats)
+	if lost && loss.RolledBack {
+		return r.now
+	}
+	return state.OpenSince()
 }
 
 // expect holds the registry to what the caller judged, and returns the
@@ -92,7 +113,9 @@ func (r registry) expect(known []Heartbeat, required Requirement) ([]any, error)
 		// Such an entry can have passed only by a waiver, which lasts while it is silent.
 		standing, _ := required.Judge(was.Build)
 		staysSilent := !was.Live && standing != Current
-		if !found || h.Addr != was.Addr || !h.equal(was.Build) || staysSilent && !h.Seen.Equal(was.Seen) {
+		sameProcess := found && h.Addr == was.Addr && h.equal(was.Build)
+		spokeAgain := staysSilent && !h.Seen.Equal(was.Seen)
+		if !sameProcess || spokeAgain {
 			return nil, fmt.Errorf("%w: %.64q", ErrNewPublisher, h.Instance)
 		}
 		args = append(args, h.Instance, r.stored[h.Instance], staysSilent)
@@ -104,11 +127,12 @@ func (r registry) expect(known []Heartbeat, required Requirement) ([]any, error)
 // if the gate is closed or absent, so that it beats an Open that is waiting.
 //
 // It works when Redis is out of memory or the history or the registry is
-// damaged, and replaces an unreadable gate; a newer one is ErrNewer. A
-// repeat with the same Change.ID changes nothing, and returns the gate as it
-// then stands.
+// damaged, and replaces an unreadable gate; a newer one is ErrNewer. It keeps
+// the stored environment, and fails with ErrOtherEnvironment if the change
+// names another. A repeat with the same Change.ID changes nothing, and returns
+// the gate as it then stands.
 func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
-	c.ID = cmp.Or(c.ID, rand.Text())
+	c = c.prepared()
 	// Each further turn follows someone else's change.
 	for {
 		stored, err := g.snapshot(ctx)
@@ -119,13 +143,19 @@ func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 		if errors.Is(err, ErrNewer) {
 			return State{}, err
 		}
-		history, err := g.History(ctx)
+		history, err := g.changes(ctx)
 		if err != nil && !rediscall.Refused(err) && !errors.Is(err, ErrHistoryUnreadable) {
 			return State{}, err
 		}
 		recorded := slices.ContainsFunc(history, func(e HistoryEntry) bool { return !e.Enabled && e.ID == c.ID })
-		if state.RolledBack && state.ChangeID == c.ID || state.Epoch > 0 && recorded {
+		isLastChange := state.RolledBack && state.ChangeID == c.ID
+		isEarlierChange := state.Epoch > 0 && recorded
+		if isLastChange || isEarlierChange {
 			return state, nil
+		}
+		environment, err := environmentAfter(c, state, history)
+		if err != nil {
+			return State{}, err
 		}
 		r, err := g.registry(ctx)
 		if rediscall.Refused(err) {
@@ -134,7 +164,8 @@ func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 		if err != nil {
 			return State{}, err
 		}
-		entry := HistoryEntry{Epoch: nextEpoch(state, history, r.heartbeats), At: r.now, Change: c}
+		entry := HistoryEntry{Kind: KindRollback, Epoch: nextEpoch(state, history, r.heartbeats), At: r.now, Change: c}
+		entry.Environment = environment
 		answer, err := g.write(ctx, rollbackSource, stored, entry)
 		if err != nil {
 			return State{}, fmt.Errorf("close the gate: %w", err)
@@ -142,32 +173,6 @@ func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 		if answer == changed {
 			return entry.state(), nil
 		}
-	}
-}
-
-// nextEpoch exceeds every epoch on record, so that after the gate's key is lost
-// an old acknowledgement cannot pass for a new one. An absurd epoch in a
-// damaged entry is ignored, or it could leave no room to close the gate.
-func nextEpoch(state State, history []HistoryEntry, heartbeats []Heartbeat) int64 {
-	last := state.Epoch
-	witness := func(epoch int64) {
-		if epoch < maxEpoch/2 {
-			last = max(last, epoch)
-		}
-	}
-	for _, entry := range history {
-		witness(entry.Epoch)
-	}
-	for _, h := range heartbeats {
-		witness(h.Epoch)
-	}
-	return last + 1
-}
-
-func (e HistoryEntry) state() State {
-	return State{
-		Enabled: e.Enabled, Epoch: e.Epoch, RolledBack: !e.Enabled, Requirement: e.Requirement,
-		ChangeID: e.ID, ChangedAt: e.At, By: e.By, Reason: e.Reason,
 	}
 }
 
@@ -183,10 +188,7 @@ func (g *Store) write(ctx context.Context, source string, expected snapshot, ent
 		Format int `json:"format"`
 		State
 	}{format, entry.state()})
-	entryJSON, entryErr := json.Marshal(struct {
-		Format int `json:"format"`
-		HistoryEntry
-	}{format, entry})
+	entryJSON, entryErr := entry.encode()
 	if err := errors.Join(gateErr, entryErr); err != nil {
 		return "", err
 	}

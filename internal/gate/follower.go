@@ -105,7 +105,8 @@ func (f *Follower) exchange(ctx context.Context) error {
 		return err
 	}
 	// A rollback must arrive even while Redis refuses the heartbeat.
-	if stored, readErr := rediscall.Within(ctx, f.limit, f.gate.snapshot); readErr == nil {
+	stored, readErr := rediscall.Within(ctx, f.limit, f.gate.snapshot)
+	if readErr == nil {
 		return errors.Join(err, f.adopt(stored))
 	}
 	return err
@@ -135,7 +136,9 @@ func (f *Follower) findPrimary(ctx context.Context) {
 }
 
 // adopt follows any readable gate, also to a lower epoch: after a failover
-// that lost a change, what is stored is what every other publisher sees.
+// that lost a change, what is stored is what every other publisher sees. The
+// heartbeats then name the lost state until the gate is changed again, since
+// nothing else in Redis shows it.
 func (f *Follower) adopt(stored snapshot) error {
 	state, err := stored.decode()
 	if err != nil {
@@ -146,11 +149,18 @@ func (f *Follower) adopt(stored snapshot) error {
 	if state.Epoch == 0 && f.state.Epoch != 0 {
 		return fmt.Errorf("the gate has vanished since epoch %d", f.state.Epoch)
 	}
+	switch {
+	case state.Epoch > f.state.Epoch:
+		f.report.Lost = Position{}
+	case state.Epoch < f.state.Epoch && f.report.Lost.Epoch == 0:
+		f.report.Lost = Position{f.state.Epoch, f.state.Enabled}
+	}
 	f.state = state
 	if !state.Enabled {
 		return nil
 	}
-	if standing, detail := state.Requirement.Judge(f.report.Build); standing != Current {
+	standing, detail := state.Requirement.judgeStart(f.report.Build)
+	if standing != Current {
 		return &RequirementError{standing, detail}
 	}
 	return nil
@@ -161,14 +171,16 @@ func (f *Follower) adopt(stored snapshot) error {
 func (f *Follower) acknowledge() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.writing[!f.state.Enabled] > 0 || f.report.Epoch == f.state.Epoch && f.report.Enabled == f.state.Enabled {
+	oppositeWrites := f.writing[!f.state.Enabled] > 0
+	acknowledged := f.report.Epoch == f.state.Epoch && f.report.Enabled == f.state.Enabled
+	if oppositeWrites || acknowledged {
 		return false
 	}
 	f.report.Epoch, f.report.Enabled = f.state.Epoch, f.state.Enabled
 	return true
 }
 
-// BeginWrite says whether the gate is enabled. The answer goes back to endWrite.
+// BeginWrite says whether the gate is enabled. The answer goes back to EndWrite.
 func (f *Follower) BeginWrite() (enabled bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -176,18 +188,21 @@ func (f *Follower) BeginWrite() (enabled bool) {
 	return f.state.Enabled
 }
 
+// EndWrite ends the write that BeginWrite began.
 func (f *Follower) EndWrite(enabled bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.writing[enabled]--
 }
 
+// Status returns the gate as last read, and what was wrong at the last poll.
 func (f *Follower) Status() (State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.state, f.problem
 }
 
+// Deregister removes the heartbeat.
 func (f *Follower) Deregister(ctx context.Context) error {
 	_, err := rediscall.Within(ctx, f.limit, func(ctx context.Context) (int64, error) {
 		return f.gate.client.HDel(ctx, HeartbeatsKey, f.instance).Result()

@@ -20,14 +20,22 @@ type Heartbeat struct {
 	Addr     string `json:"addr,omitempty"`
 	Build
 	// Epoch and Enabled are the gate state that the publisher has applied.
-	Epoch   int64     `json:"epoch"`
-	Enabled bool      `json:"enabled"`
-	Seen    time.Time `json:"seen,omitzero"`
+	Epoch   int64 `json:"epoch"`
+	Enabled bool  `json:"enabled"`
+	// Lost is the state that the publisher had seen before the gate went back to an earlier epoch.
+	Lost Position  `json:"lost,omitzero"`
+	Seen time.Time `json:"seen,omitzero"`
 	// Live is set when Seen is within LiveFor of Redis's clock.
 	Live bool `json:"live"`
 	// Err is set when the entry is unreadable or of a newer format. Only
 	// Instance is known then.
 	Err error `json:"-"`
+}
+
+// Position is a gate's state without its details.
+type Position struct {
+	Epoch   int64 `json:"epoch"`
+	Enabled bool  `json:"enabled"`
 }
 
 // Applied reports whether the publisher has acknowledged exactly this state.
@@ -42,8 +50,9 @@ type report struct {
 	Format int    `json:"format"`
 	Addr   string `json:"addr"`
 	Build
-	Epoch   int64 `json:"epoch"`
-	Enabled bool  `json:"enabled"`
+	Epoch   int64    `json:"epoch"`
+	Enabled bool     `json:"enabled"`
+	Lost    Position `json:"lost,omitzero"`
 }
 
 // registry is the heartbeats at one moment.
@@ -92,7 +101,7 @@ func decodeHeartbeat(instance, value string, now time.Time) Heartbeat {
 		return Heartbeat{Instance: instance, Err: fmt.Errorf("the heartbeat is unreadable: %w", err)}
 	}
 	return Heartbeat{
-		Instance: instance, Addr: r.Addr, Build: r.Build, Epoch: r.Epoch, Enabled: r.Enabled,
+		Instance: instance, Addr: r.Addr, Build: r.Build, Epoch: r.Epoch, Enabled: r.Enabled, Lost: r.Lost,
 		Seen: seen, Live: now.Sub(seen).Abs() <= LiveFor,
 	}
 }

@@ -1,22 +1,33 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"example.com/routegate/internal/rediscall"
 )
 
-// HistoryLimit is how many changes the history keeps.
-const HistoryLimit = 100
+const (
+	// HistoryLimit is how many changes of the gate the history keeps, and how many notes.
+	HistoryLimit = 100
+	// MaxReason is the most bytes of a reason that are stored. The gate goes to every publisher twice a second.
+	MaxReason = 2048
+	// MaxName is the same for who made a change, and for the names of its plan and environment.
+	MaxName = 256
+)
 
-// ErrHistoryUnreadable means that the history's key, or an entry in it, is
+// ErrHistoryUnreadable means that a key of the history, or an entry in it, is
 // damaged or of a newer format.
 var ErrHistoryUnreadable = errors.New("the gate's history is unreadable")
 
-// Change says who changes the gate, why, and on what evidence.
+// Change says who changes the gate or the records, why, and on what evidence.
 type Change struct {
 	// ID is random, and made up when empty. A caller that chooses it can tell,
 	// after a lost reply, whether the change was made.
@@ -29,6 +40,26 @@ type Change struct {
 	Requirement Requirement `json:"requirement,omitzero"`
 	Counts      *Counts     `json:"counts,omitempty"`
 	Waivers     []Waiver    `json:"waivers,omitempty"`
+	// Pruned and Restored count records. A note has one of them.
+	Pruned   int `json:"pruned,omitempty"`
+	Restored int `json:"restored,omitempty"`
+}
+
+// prepared returns the change as it is stored: with an ID, and its text cut to the limits.
+func (c Change) prepared() Change {
+	c.ID = cmp.Or(c.ID, rand.Text())
+	c.By, c.Plan, c.Environment = cut(c.By, MaxName), cut(c.Plan, MaxName), cut(c.Environment, MaxName)
+	c.Reason = cut(c.Reason, MaxReason)
+	c.Waivers = slices.Clone(c.Waivers)
+	for i, waiver := range c.Waivers {
+		c.Waivers[i].Reason = cut(waiver.Reason, MaxReason)
+	}
+	return c
+}
+
+// cut keeps the whole characters within the first limit bytes.
+func cut(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
 // Counts are the records by class, and the publishers, at the time of a change.
@@ -46,31 +77,99 @@ type Waiver struct {
 	Until     time.Time `json:"until,omitzero"`
 }
 
-// HistoryEntry is one change and the state that it led to.
+// Kind is what an entry of the history records.
+type Kind string
+
+// The first three are changes of the gate, and the others are notes.
+const (
+	KindOpen     Kind = "open"
+	KindUpdate   Kind = "update" // an open gate got a new requirement
+	KindRollback Kind = "rollback"
+	KindPrune    Kind = "prune"
+	KindRestore  Kind = "restore"
+)
+
+// HistoryEntry is one change or note, and the gate's state after it.
 type HistoryEntry struct {
+	Kind    Kind      `json:"kind"`
 	Epoch   int64     `json:"epoch"`
 	Enabled bool      `json:"enabled"`
 	At      time.Time `json:"at"`
+	// OpenedAt is set in an update, as in State.
+	OpenedAt time.Time `json:"opened_at,omitzero"`
 	Change
 }
 
-// History returns the last HistoryLimit changes, newest first. With
+// IsNote reports whether the entry left the gate as it was.
+func (e HistoryEntry) IsNote() bool { return e.Kind == KindPrune || e.Kind == KindRestore }
+
+// state returns the gate that a change leads to.
+func (e HistoryEntry) state() State {
+	return State{
+		Enabled: e.Enabled, Epoch: e.Epoch, RolledBack: !e.Enabled, Requirement: e.Requirement,
+		ChangeID: e.ID, ChangedAt: e.At, By: e.By, Reason: e.Reason, Environment: e.Environment, OpenedAt: e.OpenedAt,
+	}
+}
+
+func (e HistoryEntry) encode() ([]byte, error) {
+	return json.Marshal(struct {
+		Format int `json:"format"`
+		HistoryEntry
+	}{format, e})
+}
+
+// History returns the changes of the gate and the notes, newest first. With
 // ErrHistoryUnreadable come the entries that could be read.
 func (g *Store) History(ctx context.Context) ([]HistoryEntry, error) {
-	values, err := g.client.LRange(ctx, HistoryKey, 0, HistoryLimit-1).Result()
+	changes, changesErr := g.changes(ctx)
+	if changesErr != nil && !errors.Is(changesErr, ErrHistoryUnreadable) {
+		return nil, changesErr
+	}
+	notes, notesErr := g.notes(ctx)
+	return mergeByTime(changes, notes), cmp.Or(changesErr, notesErr)
+}
+
+// mergeByTime keeps the order within each list, which holds even if a failover has set the clock back.
+func mergeByTime(changes, notes []HistoryEntry) []HistoryEntry {
+	var merged []HistoryEntry
+	for _, change := range changes {
+		for len(notes) > 0 && notes[0].At.After(change.At) {
+			merged, notes = append(merged, notes[0]), notes[1:]
+		}
+		merged = append(merged, change)
+	}
+	return append(merged, notes...)
+}
+
+// changes returns the history without its notes.
+func (g *Store) changes(ctx context.Context) ([]HistoryEntry, error) {
+	changes, err := g.entries(ctx, HistoryKey, 1)
+	for i, change := range changes {
+		// The first release stored no kind.
+		kind := KindRollback
+		if change.Enabled {
+			kind = KindOpen
+		}
+		changes[i].Kind = cmp.Or(change.Kind, kind)
+	}
+	return changes, err
+}
+
+func (g *Store) entries(ctx context.Context, key string, minEpoch int64) ([]HistoryEntry, error) {
+	values, err := g.client.LRange(ctx, key, 0, HistoryLimit-1).Result()
 	if rediscall.WrongType(err) {
-		return nil, fmt.Errorf("%w: %s is not a list, so delete that key: %w", ErrHistoryUnreadable, HistoryKey, err)
+		return nil, fmt.Errorf("%w: %s is not a list, so delete that key: %w", ErrHistoryUnreadable, key, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the gate's history: %w", err)
 	}
 	var entries []HistoryEntry
 	for i, value := range values {
-		entry, entryErr := decodeStored[HistoryEntry](value, 1)
+		entry, entryErr := decodeStored[HistoryEntry](value, minEpoch)
 		if entryErr == nil {
 			entries = append(entries, entry)
 		} else if err == nil {
-			err = fmt.Errorf("%w: entry %d of %s: %w", ErrHistoryUnreadable, i, HistoryKey, entryErr)
+			err = fmt.Errorf("%w: entry %d of %s: %w", ErrHistoryUnreadable, i, key, entryErr)
 		}
 	}
 	return entries, err

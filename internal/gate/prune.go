@@ -37,12 +37,18 @@ func (g *Store) makeRoom(ctx context.Context, l rediscall.Limit) error {
 	if err != nil {
 		return registryError(err)
 	}
-	if size == 0 || size < RegistryLimit && rand.Int64N(size) >= pruneBudget {
+	if size == 0 {
+		return nil
+	}
+	full := size >= RegistryLimit
+	ownTurn := rand.Int64N(size) < pruneBudget
+	if !full && !ownTurn {
 		return nil
 	}
 	// Pruning that fails is left to the next registration.
 	_ = g.prune(ctx, l)
-	if size, err = rediscall.Within(ctx, l, count); err != nil {
+	size, err = rediscall.Within(ctx, l, count)
+	if err != nil {
 		return registryError(err)
 	}
 	if size >= RegistryLimit {
@@ -84,7 +90,8 @@ func (r registry) prunable(state State) []any {
 		if h.Err != nil || r.now.Sub(h.Seen) < abandonedAfter {
 			continue
 		}
-		if standing, _ := state.Requirement.Judge(h.Build); state.Enabled && standing == Current {
+		standing, _ := state.Requirement.Judge(h.Build)
+		if state.Enabled && standing == Current {
 			args = append(args, h.Instance, r.stored[h.Instance], "")
 		} else if h.Addr != "" {
 			kind := fmt.Sprintf("%q %q", h.Addr, h.Build)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,76 +15,143 @@ type Requirement struct {
 	MinVersion string `json:"min_version,omitempty"`
 	// Commits are current whatever their version.
 	Commits []string `json:"commits,omitempty"`
-	// Scripts holds the pinned SHA-1 of each contract.
-	Scripts map[lua.Contract]string `json:"scripts,omitempty"`
+	// Scripts holds the SHA-1 of each contract that has one pin, and ScriptSets
+	// those of each contract that has several. Pins joins the two. They are
+	// stored apart because the first release of the publisher library reads
+	// only Scripts, and does not start if that names another script than its own.
+	Scripts    map[lua.Contract]string   `json:"scripts,omitempty"`
+	ScriptSets map[lua.Contract][]string `json:"script_sets,omitempty"`
 }
 
-// Build is what a publisher reports about itself. Any part may be missing.
-type Build struct {
-	Version string                  `json:"version,omitempty"`
-	Commit  string                  `json:"commit,omitempty"`
-	Scripts map[lua.Contract]string `json:"scripts,omitempty"`
-}
-
-func (b Build) equal(other Build) bool {
-	return b.Version == other.Version && b.Commit == other.Commit && maps.Equal(b.Scripts, other.Scripts)
-}
-
-// Standing is how a build compares with a requirement. Only Current passes.
-type Standing int
-
-// The standings.
-const (
-	Undecided Standing = iota // what the requirement needs cannot be read or ordered
-	Current
-	Outdated
-)
-
-func (s Standing) String() string {
-	switch s {
-	case Current:
-		return "current"
-	case Outdated:
-		return "outdated"
+// NewRequirement accepts several scripts for one contract.
+func NewRequirement(minVersion string, commits []string, scripts []lua.Script) Requirement {
+	r := Requirement{MinVersion: minVersion, Commits: commits}
+	minimum, err := parseVersion(minVersion)
+	if err == nil {
+		r.MinVersion = minimum.text // the first release of the library cannot read a remark
 	}
-	return "undecided"
-}
-
-var commitSyntax = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
-
-// Judge compares a build with the requirement. For Current and Outdated the
-// text completes "the publisher runs ...", and for Undecided it is a reason.
-// The text holds no control characters, whatever the build does.
-func (r Requirement) Judge(b Build) (Standing, string) {
-	if err := r.check(); err != nil {
-		return Undecided, err.Error()
+	pins := map[lua.Contract][]string{}
+	for _, script := range scripts {
+		pins[script.Contract] = append(pins[script.Contract], script.SHA1())
 	}
-	for _, contract := range slices.Sorted(maps.Keys(r.Scripts)) {
-		if sha, reported := b.Scripts[contract]; reported && !strings.EqualFold(sha, r.Scripts[contract]) {
-			return Outdated, fmt.Sprintf("the %.64q script %.64q, not the pinned one", contract, sha)
+	single, several := map[lua.Contract]string{}, map[lua.Contract][]string{}
+	for contract, shas := range pins {
+		shas = hexSet(shas)
+		if len(shas) == 1 {
+			single[contract] = shas[0]
+		} else {
+			several[contract] = shas
 		}
 	}
+	// An empty map is left nil, as it is when read back from Redis.
+	if len(single) > 0 {
+		r.Scripts = single
+	}
+	if len(several) > 0 {
+		r.ScriptSets = several
+	}
+	return r
+}
 
-	commit, commitReadable := parseCommit(b.Commit)
-	if commitReadable && r.lists(commit) {
-		return Current, "commit " + commit + ", which is listed"
+// Pins returns the pinned SHA-1s of each contract, sorted and in lower case.
+func (r Requirement) Pins() map[lua.Contract][]string {
+	pins := map[lua.Contract][]string{}
+	for contract, shas := range r.ScriptSets {
+		pins[contract] = hexSet(shas)
 	}
-	standing, text := Outdated, "commit "+commit+", which is not listed"
-	if r.MinVersion != "" {
-		standing, text = r.judgeVersion(b.Version)
+	for contract, sha := range r.Scripts {
+		pins[contract] = hexSet(append(pins[contract], sha))
 	}
-	// A commit that cannot be read may be a listed one.
-	if standing == Outdated && len(r.Commits) > 0 && !commitReadable {
-		reason := fmt.Sprintf("commit %.64q is not 7 or more hex digits", b.Commit)
-		if b.Commit == "" {
-			reason = "no commit is reported"
+	return pins
+}
+
+// SHAs returns every pinned SHA-1, sorted and in lower case.
+func (r Requirement) SHAs() []string {
+	return hexSet(slices.Concat(slices.Collect(maps.Values(r.Pins()))...))
+}
+
+// Equal ignores the order and case of commits and pins, and the difference between v0.17 and 0.17.0.
+func (r Requirement) Equal(other Requirement) bool { return len(r.Changes(other)) == 0 }
+
+// Lowers reports whether replacing old with r may admit a version that old
+// refuses, and why: the minimum is lower, is gone, or has no order against the old one.
+func (r Requirement) Lowers(old Requirement) (lowers bool, why string) {
+	oldMinimum, err := parseVersion(old.MinVersion)
+	if err != nil {
+		return false, "" // old admits no version
+	}
+	minimum, err := parseVersion(r.MinVersion)
+	if err != nil {
+		return true, fmt.Sprintf("min_version %s would be dropped", oldMinimum.text)
+	}
+	reaches, err := minimum.reaches(oldMinimum)
+	switch {
+	case err != nil:
+		return true, fmt.Sprintf("min_version %s cannot be ordered against the gate's %s: %v", minimum.text, oldMinimum.text, err)
+	case !reaches:
+		return true, fmt.Sprintf("min_version %s is below the gate's %s", minimum.text, oldMinimum.text)
+	}
+	return false, ""
+}
+
+// Changes lists what replacing old with r does, such as "raise min_version from 0.17.0 to 0.18.0".
+func (r Requirement) Changes(old Requirement) []string {
+	changes := slices.Concat(r.minVersionChange(old), setChanges("commit", hexSet(old.Commits), hexSet(r.Commits)))
+	oldPins, pins := old.Pins(), r.Pins()
+	contracts := slices.AppendSeq(slices.Collect(maps.Keys(oldPins)), maps.Keys(pins))
+	slices.Sort(contracts)
+	for _, contract := range slices.Compact(contracts) {
+		changes = append(changes, setChanges(string(contract)+" script", oldPins[contract], pins[contract])...)
+	}
+	return changes
+}
+
+func (r Requirement) minVersionChange(old Requirement) []string {
+	rises, falls := old.versionAdmits(r.MinVersion), r.versionAdmits(old.MinVersion)
+	fromTo := fmt.Sprintf(" min_version from %s to %s", old.MinVersion, r.MinVersion)
+	switch {
+	case r.MinVersion == old.MinVersion, rises && falls:
+		return nil
+	case old.MinVersion == "":
+		return []string{"set min_version to " + r.MinVersion}
+	case r.MinVersion == "":
+		return []string{"drop min_version " + old.MinVersion}
+	case rises:
+		return []string{"raise" + fromTo}
+	case falls:
+		return []string{"lower" + fromTo}
+	}
+	return []string{"change" + fromTo}
+}
+
+func (r Requirement) versionAdmits(version string) bool {
+	standing, _ := r.judgeVersion(Build{Version: version})
+	return standing == Current
+}
+
+func setChanges(what string, before, after []string) []string {
+	var changes []string
+	for _, item := range after {
+		if !slices.Contains(before, item) {
+			changes = append(changes, "accept the "+what+" "+item)
 		}
-		if r.MinVersion != "" {
-			reason += ", and the version is " + text
-		}
-		return Undecided, reason
 	}
-	return standing, text
+	for _, item := range before {
+		if !slices.Contains(after, item) {
+			changes = append(changes, "stop accepting the "+what+" "+item)
+		}
+	}
+	return changes
+}
+
+// hexSet returns the distinct values, sorted and in lower case.
+func hexSet(values []string) []string {
+	var set []string
+	for _, value := range values {
+		set = append(set, strings.ToLower(strings.TrimSpace(value)))
+	}
+	slices.Sort(set)
+	return slices.Compact(set)
 }
 
 // check rejects a requirement that no build can meet.
@@ -100,35 +166,4 @@ func (r Requirement) check() error {
 		return fmt.Errorf("the minimum version %w", err)
 	}
 	return nil
-}
-
-func (r Requirement) judgeVersion(text string) (Standing, string) {
-	if text == "" {
-		return Undecided, "no version is reported"
-	}
-	reported, err := parseVersion(text)
-	if err != nil {
-		return Undecided, "version " + err.Error()
-	}
-	minimum, _ := parseVersion(r.MinVersion) // check has accepted it
-	have, want := strings.TrimSpace(text), strings.TrimSpace(r.MinVersion)
-	switch order, ordered := reported.compare(minimum); {
-	case !ordered:
-		return Undecided, fmt.Sprintf("version %s cannot be ordered against %s: a patch number is a timestamp", have, want)
-	case order < 0:
-		return Outdated, have + ", below " + want
-	}
-	return Current, have + ", at least " + want
-}
-
-func (r Requirement) lists(commit string) bool {
-	return slices.ContainsFunc(r.Commits, func(text string) bool {
-		listed, readable := parseCommit(text)
-		return readable && (strings.HasPrefix(listed, commit) || strings.HasPrefix(commit, listed))
-	})
-}
-
-func parseCommit(text string) (commit string, readable bool) {
-	commit = strings.ToLower(strings.TrimSpace(text))
-	return commit, commitSyntax.MatchString(commit)
 }

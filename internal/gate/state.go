@@ -14,11 +14,12 @@ import (
 	"example.com/routegate/internal/rediscall"
 )
 
-// routegate's own keys. The hash tag puts the three in one slot.
+// routegate's own keys. The hash tag puts them in one slot.
 const (
 	KeyPrefix     = "routegate:"
 	StateKey      = KeyPrefix + "{gate}:state"
 	HistoryKey    = KeyPrefix + "{gate}:history"
+	NotesKey      = KeyPrefix + "{gate}:notes"
 	HeartbeatsKey = KeyPrefix + "{gate}:heartbeats"
 )
 
@@ -51,8 +52,19 @@ type State struct {
 	Reason      string      `json:"reason,omitempty"`
 	// Environment names the deployment, if the plan that opened the gate did.
 	Environment string `json:"environment,omitempty"`
-	// OpenedAt is when the gate last went from closed to open. It is zero if that was the last change.
+	// OpenedAt is set once an open gate has been given a new requirement. Use OpenSince.
 	OpenedAt time.Time `json:"opened_at,omitzero"`
+}
+
+// OpenSince returns when the gate last went from closed to open, or zero if it is closed.
+func (s State) OpenSince() time.Time {
+	switch {
+	case !s.Enabled:
+		return time.Time{}
+	case s.OpenedAt.IsZero():
+		return s.ChangedAt
+	}
+	return s.OpenedAt
 }
 
 // Store reads and changes the gate, its history and the heartbeats. Its calls
@@ -142,7 +154,8 @@ func decodeStored[T State | HistoryEntry | report](value string, minEpoch int64)
 		return none, errors.New("its epoch or enabled field is missing or malformed")
 	}
 	if err := json.Unmarshal([]byte(value), &decoded); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+		if ok {
 			return none, fmt.Errorf("its field %.64q has the wrong type", wrong.Field)
 		}
 		return none, errors.New("a field is malformed")
