@@ -18,7 +18,7 @@ func Check(ctx context.Context, nodes []shards.Node, rule Rule) (Status, []findi
 		_, _, err := inspect(ctx, node, at, rule, nil)
 		switch {
 		case err != nil:
-			return explain(node, at.User, err)
+			return explain(node, *at, err)
 		case !at.Up:
 			return []finding.Finding{missing(*at)}
 		case at.Command != "":
@@ -58,18 +58,19 @@ func inspect(ctx context.Context, node shards.Node, at *Placement, rule Rule, re
 	if err != nil {
 		return current, current, err
 	}
+	if current.holds(rule) {
+		err = confirm(ctx, node, at.User, current, rule)
+		if err != nil {
+			return current, current, err
+		}
+		at.Up = true
+	}
 	target, err = fenced(current, rule, replaced)
-	holds := current.holds(rule)
-	if err != nil && !holds {
+	if err != nil {
 		return current, current, impossibleError{err}
 	}
 	at.Command = setUserCommand(at.User, current.rulesToBecome(target))
-	if !holds {
-		return current, target, nil
-	}
-	err = confirm(ctx, node, at.User, current, rule)
-	at.Up = err == nil
-	return current, target, err
+	return current, target, nil
 }
 
 // impossibleError says why a user cannot be fenced exactly.
@@ -78,12 +79,17 @@ type impossibleError struct{ error }
 func (e impossibleError) Unwrap() error { return e.error }
 
 // explain turns an error that was met while fencing a user into findings.
-func explain(node shards.Node, name string, err error) []finding.Finding {
+func explain(node shards.Node, at Placement, err error) []finding.Finding {
 	_, impossible := errors.AsType[impossibleError](err)
 	var hint string
 	switch {
 	case err == nil:
 		return nil
+	case impossible && at.Up:
+		// The fence holds, and only its selector cannot follow a later change to the user.
+		f := stale(at)
+		f.Hint = "Simplify the user's rules: " + err.Error() + "."
+		return []finding.Finding{f}
 	case errors.Is(err, errNoSelectors):
 		hint = "Upgrade to Redis 7 or Valkey, or take fence out of the plan."
 	case errors.Is(err, errNoUser), errors.Is(err, errNoPins):
@@ -93,7 +99,7 @@ func explain(node shards.Node, name string, err error) []finding.Finding {
 	default:
 		return []finding.Finding{problem(node, err)}
 	}
-	why := fmt.Sprintf("cannot fence the user %s: %v", name, err)
+	why := fmt.Sprintf("cannot fence the user %s: %v", at.User, err)
 	return []finding.Finding{{
 		Level: finding.Fail, Code: finding.FenceImpossible, Subject: node.Addr, Note: string(node.Role),
 		Message: node.Addr + " " + why, Group: "nodes " + why, Hint: hint,

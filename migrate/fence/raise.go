@@ -24,7 +24,8 @@ func Raise(ctx context.Context, gateNode shards.Node, nodes []shards.Node, rule 
 
 	r := &raising{rule: rule, earlier: earlier}
 	findings = eachUser(nodes, status, func(node shards.Node, at *Placement) []finding.Finding {
-		return explain(node, at.User, r.prepare(ctx, node, at))
+		err := r.prepare(ctx, node, at)
+		return explain(node, *at, err)
 	})
 	if slices.ContainsFunc(findings, stopsRaise) {
 		return status, findings
@@ -42,13 +43,16 @@ func Raise(ctx context.Context, gateNode shards.Node, nodes []shards.Node, rule 
 
 	troubled := map[string]bool{}
 	for _, f := range findings {
-		troubled[f.Subject] = true
+		if f.Code != finding.FenceStale {
+			troubled[f.Subject] = true
+		}
 	}
 	findings = append(findings, eachUser(nodes, status, func(node shards.Node, at *Placement) []finding.Finding {
 		if troubled[node.Addr] || at.Command == "" {
 			return nil
 		}
-		return explain(node, at.User, r.raise(ctx, node, at))
+		err := r.raise(ctx, node, at)
+		return explain(node, *at, err)
 	})...)
 
 	lifted, left := liftDropped(ctx, nodes, earlier, rule)
@@ -82,6 +86,9 @@ func (r *raising) prepare(ctx context.Context, node shards.Node, at *Placement) 
 		err = rehearse(ctx, node, current, target, r.rule)
 	}
 	if err != nil {
+		if at.Up {
+			at.Command = "" // a fence that holds is left as it is
+		}
 		return err
 	}
 	bare := unfenced(current, r.rule.Prefix, replaced)

@@ -30,8 +30,10 @@ func fenced(u user, rule Rule, replaced []string) (user, error) {
 		if err != nil {
 			return u, err
 		}
-		pins := slices.DeleteFunc(rule.pins(), func(call string) bool { return !bare.root.grants().allows(call) })
-		target.root.commands = slices.Concat(bare.root.commands, []string{"-" + eval, "-" + evalSHA}, pins.rules())
+		if !bare.root.grants().allowsAll(rule.pins()) {
+			return u, errNoPins
+		}
+		target.root.commands = slices.Concat(bare.root.commands, []string{"-" + eval, "-" + evalSHA}, rule.pins().rules())
 		target.selectors = append(slices.Clone(bare.selectors), others)
 	}
 	switch {

@@ -1,0 +1,414 @@
+package fence_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"example.com/routegate/internal/connect"
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/lua"
+	"example.com/routegate/migrate/fence"
+)
+
+func TestRaiseAndLift(t *testing.T) {
+	primary := redistest.Start(t)
+	servers := []*redistest.Server{primary, primary.AddReplica()}
+	s, ok := siteOf(t, primary)
+	if !ok {
+		return
+	}
+	rule, before := ruleFor("default"), primary.Do("ACL", "LIST")
+	primary.Do("SET", routeKey, `{"execution_id":"e","lifecycle_id":"new"}`)
+	primary.Do("SCRIPT", "LOAD", oldScript.Source)
+	expect(t, s.check(rule), finding.FenceMissing)
+
+	expect(t, s.raise(rule))
+	expect(t, s.check(rule))
+	for _, server := range servers {
+		for _, sha := range rule.SHAs {
+			if server.Do("SCRIPT", "EXISTS", sha) != "[1]" {
+				t.Errorf("%s lacks %s", server.Addr, sha)
+			}
+		}
+		if users := server.Do("ACL", "USERS"); users != "[default]" {
+			t.Errorf("users: %s", users)
+		}
+	}
+	for _, call := range [][]string{
+		{"EVALSHA", oldScript.SHA1(), "1", routeKey, "e"},
+		{"EVALSHA", strings.ToUpper(oldScript.SHA1()), "1", routeKey, "e"},
+		{"EVAL", oldScript.Source, "1", routeKey, "e"},
+		{"EVAL", oldScript.Source, "2", routeKey, "other", "e"},
+	} {
+		if _, err := primary.Try(call...); !denied(err) {
+			t.Errorf("%.60q: %v", call, err)
+		}
+	}
+	if _, err := primary.Try("EVAL_RO", oldScript.Source, "1", routeKey, "e"); err == nil {
+		t.Error("EVAL_RO deleted the route")
+	}
+	primary.Do("EVAL", "return 1", "0")
+	primary.Do("EVAL", "return redis.call('INCR', KEYS[1])", "1", "sandbox:routing")
+	if answer := primary.Do("EVALSHA", strings.ToUpper(newScript.SHA1()), "1", routeKey, "e", "new"); answer != "1" {
+		t.Errorf("the pinned script answered %s", answer)
+	}
+
+	calls, record := setUserCalls(primary), primary.Do("GET", fence.RecordKey)
+	expect(t, s.raise(rule))
+	if setUserCalls(primary) != calls || primary.Do("GET", fence.RecordKey) != record {
+		t.Error("a fence that was right was written again")
+	}
+
+	primary.Do("CONFIG", "SET", "maxmemory", "1")
+	expect(t, s.lift(nil))
+	for _, server := range servers {
+		if after := server.Do("ACL", "LIST"); after != before {
+			t.Errorf("was %s, is %s", before, after)
+		}
+	}
+	if s.recorded() != nil {
+		t.Error("the record is left")
+	}
+}
+
+func TestOneRefusalChangesNothingAnywhere(t *testing.T) {
+	primary := redistest.Start(t)
+	replica := primary.AddReplica()
+	s, ok := siteOf(t, primary)
+	if !ok {
+		return
+	}
+	setUser(primary, "app", "on >secret ~* +@all")
+	before := primary.Do("ACL", "LIST")
+	for rules, why := range map[string]string{
+		"":                              "no such user",
+		"+@all ~*:lock ~sandbox:*":      "~*:lock",
+		"+@all ~sandbox:* ~it's":        "cannot save",
+		"+@all ~* (+eval ~sandbox:*)":   "its own selector",
+		"+@all ~* (+evalsha|abc ~*)":    "its own selector",
+		"+@all ~jobs:*":                 "grants nothing new",
+		"+@all %R~* %W~sandbox:*":       "grants nothing new",
+		"+@all -@scripting +eval ~*":    "grants nothing new",
+		"+@all -evalsha +evalsha|ab ~*": "grants nothing new",
+	} {
+		replica.Do("ACL", "DELUSER", "app")
+		if rules != "" {
+			setUser(replica, "app", rules)
+		}
+		rule := ruleFor("default", "app")
+		expect(t, s.check(rule), finding.FenceImpossible, finding.FenceMissing)
+		findings := s.raise(rule)
+		expect(t, findings, finding.FenceImpossible)
+		if f := findings[0]; f.Level != finding.Fail || f.Subject != replica.Addr || !strings.Contains(f.Message, why) {
+			t.Errorf("%q: %+v", rules, f)
+		}
+		if primary.Do("ACL", "LIST") != before || !mayRun(replica, "default", oldScript, routeKey) || s.recorded() != nil {
+			t.Fatalf("%q: something changed", rules)
+		}
+	}
+}
+
+func TestPinsChangeWithoutAGap(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	before := server.Do("ACL", "LIST")
+	changed := lua.Script{Contract: newScript.Contract, Source: newScript.Source + "\n"}
+	both := fence.NewRule(prefix, []string{"default"}, []lua.Script{newScript, changed})
+	expect(t, s.raise(ruleFor("default")))
+
+	var done atomic.Bool
+	var publisher sync.WaitGroup
+	defer publisher.Wait()
+	defer done.Store(true)
+	publisher.Go(func() {
+		for !done.Load() {
+			_, pinned := server.Try("EVALSHA", newScript.SHA1(), "1", routeKey, "e", "l")
+			_, old := server.Try("EVAL", oldScript.Source, "1", routeKey, "e")
+			_, other := server.Try("EVAL", "return 1", "1", "jobs:1")
+			if pinned != nil || !denied(old) || other != nil {
+				t.Errorf("pinned: %v; old: %v; other: %v", pinned, old, other)
+				return
+			}
+		}
+	})
+	for range 10 {
+		for _, rule := range []fence.Rule{both, ruleFor("default")} {
+			expect(t, s.check(rule), finding.FenceMissing)
+			expect(t, s.raise(rule))
+			if mayRun(server, "default", changed, routeKey) != (len(rule.SHAs) == len(both.SHAs)) {
+				t.Fatal("the changed script's pin did not follow the rule")
+			}
+		}
+	}
+	done.Store(true)
+	publisher.Wait()
+	expect(t, s.lift(nil))
+	if after := server.Do("ACL", "LIST"); after != before {
+		t.Errorf("was %s, is %s", before, after)
+	}
+}
+
+func TestAUserOrPrefixThatLeavesThePlanIsLifted(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	setUser(server, "app", "on >secret ~* +@all")
+	before := server.Do("ACL", "GETUSER", "default")
+	expect(t, s.raise(ruleFor("default", "app")))
+	expect(t, s.raise(ruleFor("app")))
+	if server.Do("ACL", "GETUSER", "default") != before || fmt.Sprint(s.recorded().Users) != "[app]" {
+		t.Errorf("%s; %+v", server.Do("ACL", "LIST"), s.recorded())
+	}
+	expect(t, s.raise(fence.NewRule(prefix+"eu:", []string{"app"}, nil)))
+	if !mayRun(server, "app", oldScript, routeKey) || mayRun(server, "app", oldScript, prefix+"eu:1") {
+		t.Error(server.Do("ACL", "LIST"))
+	}
+}
+
+// Each change is made to a fenced user and to a twin that never was. After the lift the two must be alike.
+func TestLiftKeepsWhatAnAdministratorChanged(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	for _, change := range []string{
+		"", ">another off", "-flushall +keys", "~more:*", "resetkeys ~sandbox:*", "(+get ~\"it's\")", "&news",
+		"clearselectors", "-@scripting", "-evalsha", "+evalsha", "+eval", "+@all", "reset",
+	} {
+		for _, recordLost := range []bool{false, true} {
+			if recordLost && change == "clearselectors" {
+				continue // nothing is left that tells what the user had
+			}
+			setUser(server, "app", "reset on >secret ~sandbox:* ~jobs:* +@all -keys (+set ~own:*)")
+			setUser(server, "twin", "reset on >secret ~sandbox:* ~jobs:* +@all -keys (+set ~own:*)")
+			expect(t, s.raise(ruleFor("app")))
+			setUser(server, "app", change)
+			setUser(server, "twin", change)
+			var plan *fence.Rule
+			if recordLost {
+				server.Do("DEL", fence.RecordKey)
+				plan = new(ruleFor("app"))
+			}
+			expect(t, s.lift(plan))
+			got, want := server.Do("ACL", "GETUSER", "app"), server.Do("ACL", "GETUSER", "twin")
+			// A rule that +@all makes redundant may be dropped.
+			want = strings.NewReplacer(" +evalsha ", " ", " +eval ", " ").Replace(want)
+			if got != want {
+				t.Errorf("after %q, record lost %t:\n got %s\nwant %s", change, recordLost, got, want)
+			}
+		}
+	}
+}
+
+func TestNewKeysOfAFencedUserReachTheSelector(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	setUser(server, "app", "~sandbox:* +@all")
+	expect(t, s.raise(ruleFor("app")))
+	for _, pattern := range []string{"~jobs:*", "~*:lock"} {
+		setUser(server, "app", pattern)
+		expect(t, s.check(ruleFor("app")), finding.FenceStale)
+		expect(t, s.raise(ruleFor("app")), map[string][]finding.Code{"~*:lock": {finding.FenceStale}}[pattern]...)
+		if !mayRun(server, "app", oldScript, "jobs:1") || mayRun(server, "app", oldScript, routeKey) {
+			t.Error(server.Do("ACL", "LIST"))
+		}
+	}
+}
+
+func TestAFenceSetByHandIsUp(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	rule := fence.NewRule("ab:", []string{"app"}, nil)
+	setUser(server, "app", "on >secret ~* +@all")
+	before := server.Do("ACL", "LIST")
+	status, _ := fence.Check(t.Context(), s.nodes, rule)
+	printed := strings.TrimPrefix(status.Nodes[0].Command, "ACL SETUSER app ")
+	if strings.ContainsAny(printed, "#>") {
+		t.Errorf("a password in %s", printed)
+	}
+	pins := "-eval -evalsha +evalsha|" + strings.ToUpper(strings.Join(rule.SHAs, " +evalsha|"))
+	for _, rules := range []string{printed, pins + " (+eval +evalsha ~[^a]* ~a[^b]* ~ab[^:]* ~a ~ab)"} {
+		setUser(server, "app", rules)
+		calls := setUserCalls(server)
+		expect(t, s.check(rule))
+		expect(t, s.raise(rule))
+		if setUserCalls(server) != calls {
+			t.Errorf("%s was written again", rules)
+		}
+		expect(t, s.lift(nil))
+		if after := server.Do("ACL", "LIST"); after != before {
+			t.Errorf("was %s, is %s", before, after)
+		}
+	}
+
+	// This one never allowed every script, so lifting it would grant something new.
+	setUser(server, "app", pins+" (+eval ~jobs:*)")
+	strict := server.Do("ACL", "LIST")
+	expect(t, s.raise(rule))
+	expect(t, s.lift(nil), finding.FenceLeft)
+	if after := server.Do("ACL", "LIST"); after != strict {
+		t.Errorf("was %s, is %s", strict, after)
+	}
+}
+
+func TestASavedFenceSurvivesARestart(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "users.acl")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	server := redistest.Start(t, fmt.Sprintf("aclfile %q", file))
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	rule := fence.NewRule(`r[*]?\(:`, []string{"default"}, nil)
+	expect(t, s.raise(rule))
+	server.Do("ACL", "SAVE")
+	server.Restart()
+	s = discover(t, connect.Redis{Addr: server.Addr})
+	expect(t, s.check(rule))
+	expect(t, s.lift(&rule))
+	expect(t, s.check(rule), finding.FenceMissing)
+}
+
+func TestDeniedPermissionsAreNamed(t *testing.T) {
+	server := redistest.Start(t)
+	admin, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	setUser(server, "routegate", "on >secret ~* +@all -acl")
+	s := discover(t, connect.Redis{Addr: server.Addr, Username: "routegate", Password: "secret"})
+	expect(t, s.lift(nil))
+
+	for _, subcommand := range []string{"getuser", "setuser", "dryrun", "deluser"} {
+		setUser(server, "routegate", "+acl -acl|"+subcommand)
+		before := server.Do("ACL", "LIST")
+		findings := s.raise(ruleFor("default"))
+		expect(t, findings, finding.RedisDenied)
+		if findings[0].Level != finding.Unknown || !strings.Contains(findings[0].Hint, "+acl|"+subcommand) {
+			t.Errorf("%+v", findings)
+		}
+		if server.Do("ACL", "LIST") != before || s.recorded() != nil {
+			t.Errorf("without %s, something changed", subcommand)
+		}
+	}
+
+	expect(t, admin.raise(ruleFor("default")))
+	setUser(server, "routegate", "+acl -acl|dryrun")
+	expect(t, s.check(ruleFor("default")), finding.RedisDenied)
+	setUser(server, "routegate", "+acl -acl|setuser")
+	findings := s.lift(nil)
+	expect(t, findings, finding.FenceLeft)
+	_, byHand, _ := strings.Cut(findings[0].Hint, "ACL SETUSER default ")
+	setUser(server, "default", byHand)
+	expect(t, s.lift(nil))
+	if !mayRun(server, "default", oldScript, routeKey) || s.recorded() != nil {
+		t.Errorf("%q did not lift the fence", byHand)
+	}
+}
+
+func TestLiftNamesANodeThatIsGone(t *testing.T) {
+	primary := redistest.Start(t)
+	replica := primary.AddReplica()
+	s, ok := siteOf(t, primary)
+	if !ok {
+		return
+	}
+	expect(t, s.raise(ruleFor("default")))
+	replica.Kill()
+	for _, s := range []site{s, {t, s.nodes[:1]}} {
+		findings := s.lift(nil)
+		expect(t, findings, finding.FenceLeft)
+		if findings[0].Level != finding.Unknown || findings[0].Subject != replica.Addr || s.recorded() == nil {
+			t.Errorf("%+v", findings)
+		}
+	}
+	if !mayRun(primary, "default", oldScript, routeKey) {
+		t.Error("the primary is still fenced")
+	}
+}
+
+func TestADeadNodeHoldsUpNoOther(t *testing.T) {
+	primary := redistest.Start(t)
+	replica := primary.AddReplica()
+	s, ok := siteOf(t, primary)
+	if !ok {
+		return
+	}
+	replica.Kill()
+	expect(t, s.raise(ruleFor("default")), finding.RedisUnreachable)
+	if mayRun(primary, "default", oldScript, routeKey) {
+		t.Error("the primary is not fenced")
+	}
+}
+
+func TestNothingIsRaisedWithoutARecord(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	for _, command := range [][]string{
+		{"SET", fence.RecordKey, "{"}, {"SET", fence.RecordKey, `{"format":2,"users":7}`}, {"LPUSH", fence.RecordKey, "x"},
+	} {
+		server.Do(command...)
+		expect(t, s.raise(ruleFor("default")), finding.FenceRecord)
+		expect(t, s.lift(nil), finding.FenceRecord)
+		server.Do("DEL", fence.RecordKey)
+	}
+	server.Do("CONFIG", "SET", "min-replicas-to-write", "1")
+	expect(t, s.raise(ruleFor("default")), finding.RedisUnavailable)
+	if !mayRun(server, "default", oldScript, routeKey) {
+		t.Error("the fence went up")
+	}
+}
+
+func TestRunsAtOnce(t *testing.T) {
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	rule, before := ruleFor("default"), server.Do("ACL", "LIST")
+	for range 20 {
+		var runs sync.WaitGroup
+		for range 3 {
+			runs.Go(func() {
+				if findings := s.raise(rule); len(findings) > 0 {
+					t.Errorf("%+v", findings)
+				}
+			})
+		}
+		runs.Wait()
+		if list := server.Do("ACL", "LIST"); strings.Count(list, "(") != 1 {
+			t.Fatalf("after three applies: %s", list)
+		}
+		// Whichever of these wins, a rollback without a plan must still find all that is up.
+		runs.Go(func() { s.lift(nil) })
+		runs.Go(func() { s.raise(rule) })
+		runs.Wait()
+		expect(t, s.lift(nil))
+		if after := server.Do("ACL", "LIST"); after != before {
+			t.Fatalf("was %s, is %s", before, after)
+		}
+	}
+}
