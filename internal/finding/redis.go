@@ -11,4 +11,5 @@ const (
 	RedisUnsettled   Code = "redis-unsettled"
 	RedisMismatch    Code = "redis-mismatch"
 	RedisError       Code = "redis-error"
+	RedisUnseen      Code = "redis-unseen"
 )

@@ -10,6 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
+
+	"example.com/routegate/internal/rediscall"
 )
 
 // Role is what a node does in its shard.
@@ -88,7 +90,7 @@ func (n *Node) readInfo(ctx context.Context) error {
 	}
 	start := time.Now()
 	calls, err := n.Client.Info(ctx, "commandstats").Result()
-	if err != nil && !Refused(err) {
+	if err != nil && !rediscall.Refused(err) {
 		return err
 	}
 	n.RoundTrip = time.Since(start)

@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"example.com/routegate/internal/connect"
+	"example.com/routegate/internal/rediscall"
 )
 
 const (
@@ -27,6 +28,9 @@ const (
 	// replyTimeout bounds every later round trip.
 	replyTimeout = 5 * time.Second
 )
+
+// ClientName marks routegate's connections in CLIENT LIST.
+const ClientName = "routegate"
 
 // go-redis logs failed dials to stderr; here they become findings.
 func init() { logging.Disable() }
@@ -39,6 +43,7 @@ type Pool struct {
 
 	mu      sync.Mutex
 	clients map[endpoint]*redis.Client
+	latest  []Listed
 }
 
 type endpoint struct {
@@ -116,8 +121,11 @@ func (p *Pool) client(e endpoint) *redis.Client {
 
 // spareIdleTimes keeps reads from refreshing a record's LRU age, on servers that allow it.
 func spareIdleTimes(ctx context.Context, conn *redis.Conn) error {
-	err := conn.Do(ctx, "CLIENT", "NO-TOUCH", "ON").Err()
-	if Refused(err) {
+	pipe := conn.Pipeline()
+	pipe.Do(ctx, "HELLO", "2", "SETNAME", ClientName)
+	pipe.Do(ctx, "CLIENT", "NO-TOUCH", "ON")
+	_, err := pipe.Exec(ctx)
+	if rediscall.Refused(err) {
 		return nil
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/internal/secret"
 )
 
@@ -29,12 +30,6 @@ const settleHint = "Run this again once the failover or resharding has ended."
 
 func unsettled(what string) *trouble      { return &trouble{finding.RedisUnsettled, what, settleHint} }
 func mismatch(what, hint string) *trouble { return &trouble{finding.RedisMismatch, what, hint} }
-
-// Refused reports whether err is a server's answer, and not a failure to get one.
-func Refused(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
-}
 
 // refusals maps what servers say to causes. A script's error wraps the refusal
 // of a command inside it, so the patterns are not anchored.
@@ -53,7 +48,7 @@ var refusals = []struct {
 }
 
 // NodeFault reports whether err is the node's or the network's doing, and not a command's own.
-func NodeFault(err error) bool { return !Refused(err) || refusal(err) != nil }
+func NodeFault(err error) bool { return !rediscall.Refused(err) || refusal(err) != nil }
 
 func refusal(err error) *trouble {
 	for _, r := range refusals {

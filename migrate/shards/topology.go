@@ -43,6 +43,30 @@ func (p *Pool) seed(ctx context.Context) Node {
 
 // Discover reads every node in scope, in parallel.
 func (p *Pool) Discover(ctx context.Context, scope Scope) Topology {
+	t := p.discover(ctx, scope)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.latest = nil
+	for _, n := range t.Nodes {
+		p.latest = append(p.latest, Listed{n.Addr, n.Role})
+	}
+	return t
+}
+
+// Listed names a node for a report.
+type Listed struct {
+	Addr string `json:"addr"`
+	Role Role   `json:"role"`
+}
+
+// Nodes returns the nodes of the latest Discover, and those that Locate has found since.
+func (p *Pool) Nodes() []Listed {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.latest)
+}
+
+func (p *Pool) discover(ctx context.Context, scope Scope) Topology {
 	seed := p.seed(ctx)
 	t := Topology{Nodes: []Node{seed}}
 	switch {
@@ -72,6 +96,16 @@ func (p *Pool) Discover(ctx context.Context, scope Scope) Topology {
 // Locate returns the primary that owns a key, and asks no other shard.
 // reached is false when not even the operator's own address was of use.
 func (p *Pool) Locate(ctx context.Context, key string) (n Node, reached bool) {
+	n, reached = p.locate(ctx, key)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if found := (Listed{n.Addr, n.Role}); n.Err == nil && !slices.Contains(p.latest, found) {
+		p.latest = append(p.latest, found)
+	}
+	return n, reached
+}
+
+func (p *Pool) locate(ctx context.Context, key string) (n Node, reached bool) {
 	seed := p.seed(ctx)
 	if seed.Err != nil || !seed.Clustered() {
 		return seed, seed.Err == nil
@@ -125,8 +159,8 @@ func (p *Pool) Steady(ctx context.Context, scope Scope, work func(Topology) []fi
 		own := work(before)
 		findings := slices.Concat(before.Findings, own)
 		// What is down from the start is reported at once; what breaks meanwhile may be a restart.
-		again := slices.ContainsFunc(own, Passing) || slices.ContainsFunc(before.Findings, func(f finding.Finding) bool {
-			return Passing(f) && (try > 1 || f.Code == finding.RedisUnsettled)
+		again := slices.ContainsFunc(own, Transient) || slices.ContainsFunc(before.Findings, func(f finding.Finding) bool {
+			return Transient(f) && (try > 1 || f.Code == finding.RedisUnsettled)
 		})
 		if sound && finding.Judge(own) == finding.Passed {
 			after := p.Discover(ctx, scope)
@@ -140,11 +174,14 @@ func (p *Pool) Steady(ctx context.Context, scope Scope, work func(Topology) []fi
 	}
 }
 
-// Passing reports whether a finding may well be gone in a moment.
-func Passing(f finding.Finding) bool {
+// Transient reports whether a finding may well be gone in a moment.
+func Transient(f finding.Finding) bool {
 	return f.Level == finding.Unknown &&
 		(f.Code == finding.RedisUnreachable || f.Code == finding.RedisUnavailable || f.Code == finding.RedisUnsettled)
 }
+
+// Passing is the former name of Transient.
+func Passing(f finding.Finding) bool { return Transient(f) }
 
 func (t Topology) changeSince(before Topology) []finding.Finding {
 	if finding.Judge(t.Findings) != finding.Passed {
