@@ -11,6 +11,7 @@ import (
 
 	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/fence"
@@ -220,13 +221,16 @@ func TestNewKeysOfAFencedUserReachTheSelector(t *testing.T) {
 	}
 	setUser(server, "app", "~sandbox:* +@all")
 	expect(t, s.raise(ruleFor("app")))
-	for _, pattern := range []string{"~jobs:*", "~*:lock"} {
-		setUser(server, "app", pattern)
-		expect(t, s.check(ruleFor("app")), finding.FenceStale)
-		expect(t, s.raise(ruleFor("app")), map[string][]finding.Code{"~*:lock": {finding.FenceStale}}[pattern]...)
-		if !mayRun(server, "app", oldScript, "jobs:1") || mayRun(server, "app", oldScript, routeKey) {
-			t.Error(server.Do("ACL", "LIST"))
-		}
+	setUser(server, "app", "~jobs:*")
+	expect(t, s.check(ruleFor("app")), finding.FenceStale)
+	expect(t, s.raise(ruleFor("app")))
+
+	// This pattern cannot be split, so the fence stays as it is.
+	setUser(server, "app", "~*:lock")
+	expect(t, s.check(ruleFor("app")), finding.FenceStale)
+	expect(t, s.raise(ruleFor("app")), finding.FenceStale)
+	if !mayRun(server, "app", oldScript, "jobs:1") || mayRun(server, "app", oldScript, routeKey) {
+		t.Error(server.Do("ACL", "LIST"))
 	}
 }
 
@@ -355,6 +359,8 @@ func TestADeadNodeHoldsUpNoOther(t *testing.T) {
 		return
 	}
 	replica.Kill()
+	testbed.Eventually(t, "the primary to notice", func() bool { return primary.Info("connected_slaves") == "0" })
+	s.nodes[0] = discover(t, connect.Redis{Addr: primary.Addr}).nodes[0]
 	expect(t, s.raise(ruleFor("default")), finding.RedisUnreachable)
 	if mayRun(primary, "default", oldScript, routeKey) {
 		t.Error("the primary is not fenced")

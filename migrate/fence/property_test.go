@@ -118,11 +118,16 @@ func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
 	for seed := range uint64(600) {
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 13)), databases: noDatabaseRules == nil}
 		g.rule = fence.NewRule(g.pick("ab:", "aab", `a*[b]`, `\?^-`), []string{"app"}, []lua.Script{newScript})
-		_, invalid := server.Try(append([]string{"ACL", "SETUSER", "app"}, g.user()...)...)
+		rules := g.user()
+		_, invalid := server.Try(append([]string{"ACL", "SETUSER", "app"}, rules...)...)
 		if invalid != nil {
 			continue // such as a pattern after ~*
 		}
 		calls := g.calls()
+		if strings.Contains(strings.Join(rules, " "), "W~*") {
+			// Redis lists %RW~* as ~*, although only ~* matches the key with no name.
+			calls = slices.DeleteFunc(calls, func(c call) bool { return slices.Contains(c.args, "") })
+		}
 		observe := func() []bool {
 			return slices.Concat(permissions(t, server.Client, calls), permissions(t, otherDatabase, calls[:2]))
 		}
@@ -132,7 +137,8 @@ func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
 		fenced := server.Do("ACL", "LIST")
 		if len(findings) > 0 {
 			expect(t, findings, finding.FenceImpossible)
-			if refused++; fenced != listed {
+			refused++
+			if fenced != listed {
 				t.Fatalf("seed %d: refused, yet %s became %s", seed, listed, fenced)
 			}
 			continue

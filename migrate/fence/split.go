@@ -84,7 +84,8 @@ func unfenced(u user, prefix string, replaced []string) user {
 	}
 
 	wanted := moved.with(current...)
-	if !current.onlyBySHA() {
+	pinsInForce := current.withoutCommand(eval).onlyBySHA()
+	if !pinsInForce {
 		// Script rights were changed after the fence's -eval, and those changes stand.
 		since := u.root.commands[slices.Index(u.root.commands, "-"+eval)+1:]
 		wanted = moved.after(since)
