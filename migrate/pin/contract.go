@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate/pin/offline"
 )
 
 // Neither TTL is a whole number of seconds, so that rewriting one in seconds shows.
@@ -107,6 +108,6 @@ func exactDeleteRows(owned record) []row {
 	t.add("an empty argument", owned, []string{""}, refuses)
 	t.add("no argument", owned, nil, refuses)
 	return append(t.rows,
-		row{name: "no record", keyType: noKey, args: given, want: findsNothing},
-		row{name: "a key that holds a hash", keyType: hashKey, value: text, args: given, want: refuses})
+		row{name: "no record", keyType: offline.NoKey, args: given, want: findsNothing},
+		row{name: "a key that holds a hash", keyType: offline.HashKey, value: text, args: given, want: refuses})
 }

@@ -1,4 +1,5 @@
-// Package pin loads scripts on every node, and proves that they keep their contracts.
+// Package pin proves that scripts keep their contracts, first offline and then
+// on every primary, and loads them on every node.
 package pin
 
 import (
@@ -46,7 +47,8 @@ type Placement struct {
 }
 
 // Run takes the scripts to the given depth on every usable node. A node that
-// lacks a script gives a finding of level missing.
+// lacks a script gives a finding of level missing. If Screen rejects any script,
+// Run sends nothing.
 func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth Depth, missing finding.Level) ([]Script, []finding.Finding) {
 	r := run{scripts: scripts, depth: depth, missing: missing}
 	for _, script := range scripts {
@@ -56,15 +58,24 @@ func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth D
 		}
 		r.status = append(r.status, status)
 	}
-	if findings := Screen(scripts); len(findings) > 0 {
-		return r.status, findings
+	rejections := Screen(scripts)
+	if len(rejections) > 0 {
+		return r.status, rejections
 	}
 
-	// One primary goes first, so that a broken script reaches no other.
-	first := slices.IndexFunc(nodes, func(n shards.Node) bool { return depth == Prove && n.Err == nil && n.Serves() })
 	perNode := make([][]finding.Finding, len(nodes))
+	first := -1
+	if depth == Prove {
+		first = slices.IndexFunc(nodes, func(n shards.Node) bool { return n.Err == nil && n.Serves() })
+	}
+	// One primary goes first, so that a broken script reaches no other.
 	if first >= 0 {
-		if perNode[first] = r.visit(ctx, first, nodes[first]); finding.Judge(perNode[first]) == finding.Failed {
+		problems := r.proveCopies(ctx, nodes[first])
+		if len(problems) > 0 {
+			return r.status, problems
+		}
+		perNode[first] = r.visit(ctx, first, nodes[first])
+		if finding.Judge(perNode[first]) == finding.Failed {
 			return r.status, perNode[first]
 		}
 	}
@@ -83,77 +94,105 @@ type run struct {
 	status  []Script
 }
 
+// proveCopies proves a copy of each script that could not be proven offline.
+// Redis cannot unload one script. The copy has another SHA, so a script that
+// fails here is never loaded, and a later check finds it missing.
+func (r run) proveCopies(ctx context.Context, node shards.Node) []finding.Finding {
+	var findings []finding.Finding
+	for _, script := range r.scripts {
+		if ProvenOffline(script) {
+			continue
+		}
+		copied := lua.Script{Contract: script.Contract, Source: script.Source + "\n-- routegate's trial copy\n"}
+		err := node.Client.ScriptLoad(ctx, copied.Source).Err()
+		if err != nil {
+			return append(findings, r.loadProblem(node, script, err))
+		}
+		breach, err := prove(ctx, node, copied)
+		findings = append(findings, r.proofProblems(node, script, breach, err)...)
+	}
+	return findings
+}
+
 // visit does one node's work, and writes only that node's placements.
 func (r run) visit(ctx context.Context, index int, node shards.Node) []finding.Finding {
-	pipe := node.Client.Pipeline()
-	var loads []*redis.StringCmd
-	var shas []string
-	for i, script := range r.scripts {
-		shas = append(shas, r.status[i].SHA1)
-		if r.depth >= Load {
-			loads = append(loads, pipe.ScriptLoad(ctx, script.Source))
-		}
+	problems := r.place(ctx, index, node)
+	if len(problems) > 0 {
+		return problems
 	}
-	exists := pipe.ScriptExists(ctx, shas...)
-	_, _ = pipe.Exec(ctx) // each command's own error is read
-
-	for i, load := range loads {
-		switch sha, err := load.Result(); {
-		case redis.HasErrorPrefix(err, "Error compiling script"):
-			return []finding.Finding{rejected(r.scripts[i], finding.ScriptBroken, "does not compile: "+err.Error())}
-		case err != nil:
-			return []finding.Finding{node.Problem(err)}
-		case sha != shas[i]:
-			return []finding.Finding{node.Problem(fmt.Errorf("it loaded the script %s as %.40q", shas[i], sha))}
-		}
-	}
-	loaded, err := exists.Result()
-	if err == nil && len(loaded) != len(shas) {
-		err = fmt.Errorf("SCRIPT EXISTS answered for %d of %d scripts", len(loaded), len(shas))
-	}
-	if err != nil {
-		return []finding.Finding{node.Problem(err)}
-	}
-
 	findings := evictions(node)
 	for i, script := range r.scripts {
 		placement := &r.status[i].Nodes[index]
-		placement.Loaded = loaded[i]
-		if !loaded[i] {
-			findings = append(findings, finding.Finding{
-				Level: r.missing, Code: finding.ScriptMissing, Subject: node.Addr, Note: string(node.Role),
-				Message: fmt.Sprintf("%s (%s) lacks the %s script", node.Addr, node.Role, script.Contract),
-				Group:   fmt.Sprintf("nodes lack the %s script", script.Contract),
-				Hint:    "Run `routegate pin`.",
-			})
-		} else if r.depth == Prove && node.Serves() {
+		switch {
+		case !placement.Loaded:
+			findings = append(findings, missingOn(node, script, r.missing))
+		case r.depth == Prove && node.Serves():
 			breach, err := prove(ctx, node, script)
-			if err != nil {
-				findings = append(findings, node.Problem(err))
-			} else if placement.Proven = breach == ""; !placement.Proven {
-				findings = append(findings, rejected(script, finding.ScriptBroken, "breaks its contract on "+node.Addr+": "+breach))
-			}
+			placement.Proven = err == nil && breach == ""
+			findings = append(findings, r.proofProblems(node, script, breach, err)...)
 		}
 	}
 	return findings
 }
 
-func rejected(script lua.Script, code finding.Code, why string) finding.Finding {
-	return finding.Finding{
-		Level: finding.Fail, Code: code, Subject: string(script.Contract),
-		Message: fmt.Sprintf("the %s script %.7s %s", script.Contract, script.SHA1(), why),
-		Hint:    "Fix the script and its pin, or check that the plan names the right contract.",
+// place asks a node which scripts it has. Unless the run only checks, it then
+// loads them and asks again, all in one round trip.
+func (r run) place(ctx context.Context, index int, node shards.Node) []finding.Finding {
+	var shas []string
+	for _, status := range r.status {
+		shas = append(shas, status.SHA1)
 	}
+	pipe := node.Client.Pipeline()
+	before := pipe.ScriptExists(ctx, shas...)
+	after := before
+	var loads []*redis.StringCmd
+	if r.depth >= Load {
+		for _, script := range r.scripts {
+			loads = append(loads, pipe.ScriptLoad(ctx, script.Source))
+		}
+		after = pipe.ScriptExists(ctx, shas...)
+	}
+	_, _ = pipe.Exec(ctx) // each command's own error is read
+
+	for i, load := range loads {
+		sha, err := load.Result()
+		if err == nil && sha != shas[i] {
+			err = fmt.Errorf("it loaded the script %s as %.40q", shas[i], sha)
+		}
+		if err != nil {
+			return []finding.Finding{r.loadProblem(node, r.scripts[i], err)}
+		}
+	}
+	for _, exists := range []*redis.BoolSliceCmd{before, after} {
+		answers, err := exists.Result()
+		if err == nil && len(answers) != len(shas) {
+			err = fmt.Errorf("SCRIPT EXISTS answered for %d of %d scripts", len(answers), len(shas))
+		}
+		if err != nil {
+			return []finding.Finding{node.Problem(err)}
+		}
+	}
+	for i := range r.status {
+		placement := &r.status[i].Nodes[index]
+		placement.WasLoaded, placement.Loaded = before.Val()[i], after.Val()[i]
+	}
+	return nil
 }
 
-func evictions(node shards.Node) []finding.Finding {
-	if count := node.Info("evicted_scripts"); count == "" || count == "0" {
-		return nil
+func (r run) loadProblem(node shards.Node, script lua.Script, err error) finding.Finding {
+	if redis.HasErrorPrefix(err, "Error compiling script") {
+		return rejected(script, r.scripts, finding.ScriptBroken, "does not compile: "+err.Error())
 	}
-	return []finding.Finding{{
-		Level: finding.Warn, Code: finding.ScriptEvictions, Subject: node.Addr,
-		Message: node.Addr + " has evicted scripts, and a pin can go too if EVAL cached it first",
-		Group:   "nodes have evicted scripts, and a pin can go too if EVAL cached it first",
-		Hint:    "Find the client that floods EVAL, and keep `routegate watch --repin` running.",
-	}}
+	return node.Problem(err)
+}
+
+// proofProblems turns the result of prove into findings.
+func (r run) proofProblems(node shards.Node, script lua.Script, breach string, err error) []finding.Finding {
+	switch {
+	case err != nil:
+		return []finding.Finding{node.Problem(err)}
+	case breach != "":
+		return []finding.Finding{rejected(script, r.scripts, finding.ScriptBroken, "breaks its contract on "+node.Addr+": "+breach)}
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate/pin/offline"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -86,13 +87,13 @@ func scratchKey(node shards.Node) string {
 
 func queueTrial(ctx context.Context, tx redis.Pipeliner, key, sha string, r row) trial {
 	switch r.keyType {
-	case stringKey:
+	case offline.StringKey:
 		tx.Set(ctx, key, r.value, r.ttl)
-	case hashKey:
+	case offline.HashKey:
 		tx.Del(ctx, key)
 		tx.HSet(ctx, key, executionField, r.value)
 		tx.PExpire(ctx, key, r.ttl)
-	case noKey:
+	case offline.NoKey:
 		tx.Del(ctx, key)
 	}
 	args := make([]any, len(r.args))
@@ -102,7 +103,7 @@ func queueTrial(ctx context.Context, tx redis.Pipeliner, key, sha string, r row)
 	t := trial{row: r, ttlBefore: tx.PTTL(ctx, key)}
 	t.answer = tx.EvalSha(ctx, sha, []string{key}, args...)
 	t.ttlAfter = tx.PTTL(ctx, key)
-	if r.keyType == hashKey {
+	if r.keyType == offline.HashKey {
 		t.valueAfter = tx.HGet(ctx, key, executionField)
 	} else {
 		t.valueAfter = tx.Get(ctx, key)

@@ -4,13 +4,15 @@ import (
 	"encoding/json"
 	"maps"
 	"time"
+
+	"example.com/routegate/migrate/pin/offline"
 )
 
 // row is one line of a contract's truth table.
 type row struct {
 	// name completes "given ...".
 	name    string
-	keyType keyType
+	keyType offline.KeyType
 	// value is the key's string, or the hash's execution_id.
 	value string
 	// ttl is the key's; 0 is none.
@@ -18,15 +20,6 @@ type row struct {
 	args []string
 	want effect
 }
-
-// keyType is what a row puts under the key, by the name that TYPE gives it.
-type keyType string
-
-const (
-	stringKey keyType = "string"
-	hashKey   keyType = "hash"
-	noKey     keyType = "none"
-)
 
 // effect is what a script must do with a row's key.
 type effect int

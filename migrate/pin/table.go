@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"example.com/routegate/migrate/pin/offline"
 )
 
 // otherID is the JSON of an ID that is not the scratch owner's.
@@ -50,8 +52,8 @@ func newTable(base record, fields ...string) *table {
 // addNonRecords adds the rows in which the key holds no record.
 func (t *table) addNonRecords() {
 	t.rows = append(t.rows,
-		row{name: "no record", keyType: noKey, args: t.ownerArgs, want: findsNothing},
-		row{name: "a key that holds a hash", keyType: hashKey, value: t.ownerArgs[0], args: t.ownerArgs, want: refuses})
+		row{name: "no record", keyType: offline.NoKey, args: t.ownerArgs, want: findsNothing},
+		row{name: "a key that holds a hash", keyType: offline.HashKey, value: t.ownerArgs[0], args: t.ownerArgs, want: refuses})
 	text := t.base.String()
 	inArray, truncated := "["+text+"]", text[:len(text)-1]
 	for _, value := range []string{"", "not JSON", quoted(t.ownerArgs[0]), "7", "null", "true", "[]", "{}", inArray, truncated} {
@@ -115,7 +117,7 @@ func (t *table) add(name string, r record, args []string, want effect) {
 }
 
 func (t *table) addValue(name, value string, args []string, want effect) {
-	t.rows = append(t.rows, row{name: name, keyType: stringKey, value: value, args: args, want: want})
+	t.rows = append(t.rows, row{name: name, keyType: offline.StringKey, value: value, args: args, want: want})
 }
 
 // subsets lists each choice of one or more fields.

@@ -1,0 +1,154 @@
+package pin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/lua"
+	"example.com/routegate/migrate/pin/offline"
+)
+
+// offlineTimeLimit is for one script's whole table, which takes some tens of milliseconds.
+const offlineTimeLimit = 10 * time.Second
+
+// Screen runs each script's truth table offline, and returns a failure for each
+// script that must not be sent to Redis.
+func Screen(scripts []lua.Script) []finding.Finding {
+	var findings []finding.Finding
+	for _, script := range scripts {
+		result := screen(script)
+		if result.rejected() {
+			findings = append(findings, rejected(script, scripts, result.code, result.why))
+		}
+	}
+	return findings
+}
+
+// ProvenOffline reports whether a script kept every row of its truth table without a server.
+func ProvenOffline(script lua.Script) bool { return screen(script) == screening{} }
+
+// screening is the offline verdict on one script. Its zero value is a proof.
+type screening struct {
+	// code and why are set if the script is rejected. why completes "the script ...".
+	code finding.Code
+	why  string
+	// unsupported names something that the script uses and the interpreter lacks.
+	unsupported string
+	// byExecutionAlone is set if the script deletes as E2B's did before the fix.
+	byExecutionAlone bool
+}
+
+func (s screening) rejected() bool { return s.code != "" }
+
+func (s screening) hazardous() bool { return s.code == finding.ScriptUnsafe }
+
+func broken(why string) screening { return screening{code: finding.ScriptBroken, why: why} }
+
+func unsafeToTry(hazard string) screening {
+	return screening{code: finding.ScriptUnsafe, why: "is not safe to try: " + hazard}
+}
+
+// screenings keeps each verdict for the life of the process, because watch asks every few seconds.
+var screenings = struct {
+	sync.Mutex
+	byScript map[lua.Script]screening
+}{byScript: map[lua.Script]screening{}}
+
+func screen(script lua.Script) screening {
+	if slices.Contains(lua.Shipped(), script) {
+		return screening{} // this package's tests prove them
+	}
+	screenings.Lock()
+	defer screenings.Unlock()
+	result, known := screenings.byScript[script]
+	if !known {
+		result = screenWithin(offlineTimeLimit, script)
+		screenings.byScript[script] = result
+	}
+	return result
+}
+
+// screenWithin gives up on a script after limit. The run has its own goroutine,
+// because a pattern match cannot be interrupted; it ends when that match does.
+func screenWithin(limit time.Duration, script lua.Script) screening {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	done := make(chan screening, 1)
+	go func() { done <- runOffline(ctx, script) }()
+	var result screening
+	select {
+	case result = <-done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return unsafeToTry(fmt.Sprintf("it did not finish in %s, and could block Redis", limit))
+	}
+	return result
+}
+
+func runOffline(ctx context.Context, script lua.Script) screening {
+	hazard := sourceHazard(script.Source)
+	if hazard != "" {
+		return unsafeToTry(hazard)
+	}
+	program, err := compile(script.Source)
+	if err != nil {
+		return broken(fmt.Sprintf("does not compile: %.200s", strings.Join(strings.Fields(err.Error()), " ")))
+	}
+	rows, err := truthTable(script.Contract)
+	if err != nil {
+		return broken("cannot be proven: " + err.Error())
+	}
+	result := runRows(ctx, program, rows)
+	switch {
+	case result.rejected():
+		result.byExecutionAlone = deletesByExecutionAlone(ctx, program)
+	case hasFlagsLine(script.Source):
+		result.unsupported = "a #! line"
+	}
+	return result
+}
+
+// runRows goes on past a row that the interpreter cannot finish, so that such a row hides no other.
+func runRows(ctx context.Context, program offline.Program, rows []row) screening {
+	var result screening
+	for _, r := range rows {
+		run := program.Run(ctx, r.key(), r.args)
+		if run.Hazard != "" {
+			return unsafeToTry(run.Hazard)
+		}
+		did := offlineOutcome(r, run)
+		// A record that was wrongly deleted is lost, whatever the script would do next.
+		lostRecord := r.want == refuses && !did.exists
+		if run.Unsupported != "" && !lostRecord {
+			result.unsupported = run.Unsupported
+			continue
+		}
+		breach := r.breach(did)
+		if breach != "" {
+			return broken("breaks its contract: " + breach)
+		}
+	}
+	return result
+}
+
+func (r row) key() offline.Key {
+	if r.keyType == offline.NoKey {
+		return offline.Key{Type: offline.NoKey}
+	}
+	return offline.Key{Type: r.keyType, Value: r.value, TTL: r.ttl}
+}
+
+func offlineOutcome(r row, run offline.Result) outcome {
+	return outcome{
+		reply:         replyOf(run.Reply, run.Err),
+		exists:        run.Key.Type != offline.NoKey,
+		valueChanged:  run.Key.Type != r.keyType || run.Key.Value != r.value,
+		expiryChanged: run.Key.TTL != r.ttl,
+	}
+}

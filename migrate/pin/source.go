@@ -1,0 +1,56 @@
+package pin
+
+import (
+	"regexp"
+	"strings"
+
+	"example.com/routegate/migrate/pin/offline"
+)
+
+// maxSourceBytes bounds the work of compiling. A real delete script has under 1 KiB.
+const maxSourceBytes = 64 << 10
+
+// luaToken finds comments, strings and words, so that none is taken for another.
+var luaToken = regexp.MustCompile(`(?s)(?:--)?\[=*\[.*?\]=*\]|--[^\n]*|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\w+`)
+
+// sourceHazard says why a script's text must not be tried on a live server, or
+// returns "". The proof runs beside real routes, where a sweep could remove them
+// and an endless loop would stop the node. A compare-and-delete needs neither.
+// This catches mistakes; only an ACL stops a script that is meant to do harm.
+func sourceHazard(source string) string {
+	if len(source) > maxSourceBytes {
+		return "it is longer than 64 KiB"
+	}
+	previous := ""
+	for _, token := range luaToken.FindAllString(source, -1) {
+		if token == "while" || token == "repeat" {
+			return "it has a " + token + " loop, which could block Redis"
+		}
+		command := strings.Trim(token, `'"`)
+		namesCommand := strings.HasSuffix(previous, "call") && command != token
+		hazard := offline.CommandHazard(command)
+		if namesCommand && hazard != "" {
+			return hazard
+		}
+		previous = token
+	}
+	return ""
+}
+
+// hasFlagsLine reports whether a script starts with a line like "#!lua flags=allow-oom", which is Redis's and not Lua.
+func hasFlagsLine(source string) bool { return strings.HasPrefix(source, "#!") }
+
+// compile compiles a script as Redis's Lua 5.1 would.
+func compile(source string) (offline.Program, error) {
+	if hasFlagsLine(source) {
+		source = "-- " + source
+	}
+	// The interpreter has a goto statement, and Lua 5.1 takes that word for a name.
+	source = luaToken.ReplaceAllStringFunc(source, func(token string) string {
+		if token == "goto" {
+			return "goto_"
+		}
+		return token
+	})
+	return offline.Compile(source)
+}
