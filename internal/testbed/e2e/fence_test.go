@@ -1,0 +1,201 @@
+package e2e_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/internal/testbed/stockscripts"
+	"example.com/routegate/lua"
+)
+
+const fenceRecordKey = "routegate:{gate}:fence"
+
+var (
+	scriptBeforeFix = lua.Script{Source: stockscripts.ExecutionOnly}
+	scriptWithFix   = lua.Script{Contract: lua.LifecycleDelete, Source: stockscripts.NewestOwner}
+)
+
+// stockFleet is a world whose plan pins the script of E2B's newest release.
+type stockFleet struct {
+	*world
+	fenced bool
+}
+
+// fencedFleet returns a fleet whose plan fences the default user. On Redis 6.2 it
+// checks that apply refuses that plan, and reports false: the test can go no further.
+func fencedFleet(w *world) (stockFleet, bool) {
+	w.t.Helper()
+	f := stockFleet{world: w.publishers(newVersion), fenced: true}
+	if !ancient(w.server) {
+		return f, true
+	}
+	f.run("apply").exits(1, "fail fence-impossible").says("selectors").gate(false, 0)
+	return f, false
+}
+
+func (f stockFleet) start(args ...string) *running {
+	scripts := fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
+		scriptWithFix.Contract, file(f.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
+	plan := strings.Replace(read(f.t, f.plan()), pins(), scripts, 1)
+	if f.fenced {
+		plan += "fence: {users: [default]}\n"
+	}
+	return start(f.t, f.env, append([]string{args[0], "--plan", file(f.t, "plan.yaml", plan), "--format", "json"}, args[1:]...)...)
+}
+
+func (f stockFleet) run(args ...string) outcome { return f.start(args...).wait() }
+
+func (f stockFleet) rollBackWithoutPlan() outcome {
+	return run(f.t, nil, "rollback", "--redis", f.server.Addr)
+}
+
+// requireFence asks each node whether it refuses the old script on a route key.
+func (f stockFleet) requireFence(up bool, nodes ...*redistest.Server) {
+	f.t.Helper()
+	for _, node := range nodes {
+		answer := node.Do("ACL", "DRYRUN", "default", "EVALSHA", scriptBeforeFix.SHA1(), "1", "sandbox:routing:i1")
+		if refused := answer != "OK"; refused != up {
+			f.t.Fatalf("want the fence up on %s: %t; its ACL is %s", node.Addr, up, node.Do("ACL", "LIST"))
+		}
+	}
+}
+
+var manualFenceACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-\w+ \+acl.*$`)
+
+// asManualUser logs in as one of the manual's users, with the further permissions that it gives for a fence.
+func (f stockFleet) asManualUser(name string) stockFleet {
+	f.world = f.as(name)
+	for _, line := range manualFenceACLs.FindAllString(read(f.t, "../../../docs/fence.md"), -1) {
+		for _, node := range f.nodes() {
+			node.Do(strings.Fields(line)...)
+		}
+	}
+	return f
+}
+
+func TestFenceOnAClusterUnderTheLeastACL(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(clustered(t, 1, redistest.Options{}))
+	if !ok {
+		return
+	}
+	reader, writer := f.asManualUser("read"), f.asManualUser("apply")
+	before := f.server.Do("ACL", "LIST")
+
+	reader.run("preflight").exits(0)
+	reader.run("apply", "--dry-run", "--format", "text").exits(0).says("ACL SETUSER default -eval -evalsha", "+evalsha|"+scriptWithFix.SHA1())
+	f.requireFence(false, f.nodes()...)
+
+	writer.run("apply").exits(0).gate(true, 1)
+	f.requireFence(true, f.nodes()...)
+	if checked := reader.run("preflight").exits(0); checked.has("warn fence-log-unseen") {
+		checked.fail("want ACL LOG to be readable")
+	}
+
+	writer.run("rollback").exits(0).gate(false, 2)
+	for _, node := range f.nodes() {
+		if after := node.Do("ACL", "LIST"); after != before {
+			t.Errorf("%s had %s, and has %s", node.Addr, before, after)
+		}
+	}
+}
+
+func TestFenceWaitsForTheChecks(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(standalone(t))
+	if !ok {
+		return
+	}
+	f.publishers(oldVersion)
+	f.run("apply").exits(1, "fail publisher-outdated").gate(false, 0)
+	f.requireFence(false, f.server)
+}
+
+func TestFenceIsRestoredAfterARestart(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(standalone(t))
+	if !ok {
+		return
+	}
+	f.run("apply").exits(0).gate(true, 1)
+	restart := func() {
+		f.server.Do("SAVE")
+		f.server.Restart()
+		f.run("pin").exits(0)
+		f.run("preflight").exits(1, "fail fence-missing").says(f.server.Addr)
+	}
+	restart()
+	f.run("apply").exits(0).gate(true, 1)
+	f.run("preflight").exits(0)
+
+	// An old build that has returned is the very reason to restore it.
+	restart()
+	f.publishers(oldVersion)
+	f.run("apply").exits(1, "fail publisher-outdated").gate(true, 1)
+	f.requireFence(true, f.server)
+}
+
+func TestRollbackSaysWhereTheFenceIsLeft(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(clustered(t, 1, redistest.Options{}))
+	if !ok {
+		return
+	}
+	f.run("apply").exits(0).gate(true, 1)
+	down := f.nodes()[5]
+	down.Kill()
+	f.rollBackWithoutPlan().exits(3, "unknown fence-left").gate(false, 2).says(down.Addr)
+	f.requireFence(false, f.nodes()[:5]...)
+
+	down.Restart()
+	f.cluster.Settle()
+	f.rollBackWithoutPlan().exits(0)
+	if f.client.Exists(t.Context(), fenceRecordKey).Val() != 0 {
+		t.Error("the fence's record is left")
+	}
+}
+
+func TestKilledFenceChangesAreCompleted(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(standalone(t))
+	if !ok {
+		return
+	}
+	before := f.server.Do("ACL", "LIST")
+	f.intercept()
+	killAt := func(request string, nth int, args ...string) bool {
+		_, struck := f.during(func() *running { return f.start(args...) }, request, nth, func(r *running) redistest.Action {
+			_ = r.process.Kill()
+			return redistest.Forward
+		})
+		f.hook(nil)
+		return struck
+	}
+	requireLifted := func() {
+		t.Helper()
+		f.rollBackWithoutPlan().exits(0)
+		if after := f.server.Do("ACL", "LIST"); after != before || f.server.Do("EXISTS", fenceRecordKey) != "0" {
+			t.Fatalf("the ACL was %s, and is %s", before, after)
+		}
+	}
+
+	for _, at := range []struct {
+		request string
+		nth     int
+	}{{word("setuser"), 1}, {`"replaced"`, 1}, {word("setuser") + "\n$7" + word("default"), 1}, {`"replaced"`, 2}} {
+		if !killAt(at.request, at.nth, "apply", "--after-rollback") {
+			t.Fatalf("apply never sent %q", at.request)
+		}
+		requireLifted()
+
+		killAt(at.request, at.nth, "apply", "--after-rollback")
+		f.run("apply", "--after-rollback").exits(0)
+		f.requireFence(true, f.server)
+
+		killAt(at.request, 1, "rollback")
+		requireLifted()
+	}
+}
