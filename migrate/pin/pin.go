@@ -64,12 +64,14 @@ func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth D
 	}
 
 	perNode := make([][]finding.Finding, len(nodes))
-	first := -1
-	if depth == Prove {
-		first = slices.IndexFunc(nodes, func(n shards.Node) bool { return n.Err == nil && n.Serves() })
+	first := slices.IndexFunc(nodes, func(n shards.Node) bool { return n.Err == nil && n.Serves() })
+	needsServer := slices.ContainsFunc(scripts, func(s lua.Script) bool { return !ProvenOffline(s) })
+	if depth == Prove && first < 0 && needsServer {
+		r.depth = Check // no primary can prove it, so no replica may get it
 	}
 	// One primary goes first, so that a broken script reaches no other.
-	if first >= 0 {
+	firstGoesAlone := depth == Prove && first >= 0
+	if firstGoesAlone {
 		problems := r.proveCopies(ctx, nodes[first])
 		if len(problems) > 0 {
 			return r.status, problems
@@ -80,7 +82,8 @@ func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth D
 		}
 	}
 	shards.Each(nodes, func(i int) {
-		if i != first && nodes[i].Err == nil {
+		visited := firstGoesAlone && i == first
+		if !visited && nodes[i].Err == nil {
 			perNode[i] = r.visit(ctx, i, nodes[i])
 		}
 	})

@@ -21,10 +21,17 @@ var (
 // globals builds all that a script can name. Nothing is there unless it is listed here.
 func (m *machine) globals(args []string) *glua.LTable {
 	base := m.open(glua.OpenBase,
-		"assert", "error", "ipairs", "next", "pairs", "pcall", "rawequal", "rawget", "select", "tonumber", "tostring", "type", "unpack", "xpcall")
+		"assert", "error", "ipairs", "next", "pairs", "rawequal", "rawget", "select", "tonumber", "tostring", "type", "unpack", "xpcall")
+	base["pcall"] = m.state.NewFunction(m.protectedCall)
+	base["tonumber"] = m.checked(base["tonumber"], m.checkToNumber)
 
 	text := m.open(glua.OpenString, "byte", "char", "find", "format", "gmatch", "gsub", "len", "lower", "match", "rep", "reverse", "sub", "upper")
+	text["match"] = m.nilOnNoMatch(text["match"])
+	for _, name := range []string{"find", "gmatch", "gsub", "match"} {
+		text[name] = m.checked(text[name], m.checkPattern)
+	}
 	text["format"] = m.checked(text["format"], m.checkFormat)
+	text["gmatch"] = m.checked(text["gmatch"], m.checkGmatch)
 	text["gsub"] = m.checked(text["gsub"], m.checkGsub)
 	text["rep"] = m.checked(text["rep"], m.checkRep)
 	base["string"] = m.library("string", text)

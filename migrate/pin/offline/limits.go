@@ -7,14 +7,16 @@ import (
 	glua "github.com/yuin/gopher-lua"
 )
 
-// The limits of one run. A compare-and-delete holds under 2 KiB of text, and does about a thousandth of maxWork.
+// The limits of one run. A compare-and-delete holds under 2 KiB of text, and does under a hundredth of maxWork.
 const (
 	// maxText is the most bytes of text that a function may hold at once.
 	maxText = 128 << 10
-	// maxWork limits time and memory together. Each instruction costs stepCost
-	// plus the bytes of text in its reach, which is the most that it can allocate.
+	// maxWork limits time and memory together. An instruction costs stepCost plus the
+	// bytes of the values in its reach, which is roughly the most that it can allocate.
 	maxWork  = 64 << 20
-	stepCost = 512
+	stepCost = 1024
+	// valueCost is the memory of a value that is not text, or of one pattern match.
+	valueCost = 64
 
 	maxStackValues = 8192
 
@@ -42,7 +44,7 @@ func (c *meter) Done() <-chan struct{} {
 		held += len(text)
 	}
 	m.limitText(float64(held))
-	m.charge(stepCost + held)
+	m.charge(stepCost + held + valueCost*m.state.GetTop())
 	return c.Context.Done()
 }
 
@@ -60,13 +62,16 @@ func (m *machine) limitText(bytes float64) {
 	}
 }
 
-// checked returns a library function that runs check first. The functions that
-// can build a result much larger than their arguments each have one below.
+// checked returns a library function that runs check first. Each function that
+// can build a result much larger than its arguments has a check below.
 func (m *machine) checked(function glua.LValue, check func()) glua.LValue {
-	return m.state.NewFunction(func(state *glua.LState) int {
+	wrapper := *function.(*glua.LFunction)
+	body := wrapper.GFunction
+	wrapper.GFunction = func(state *glua.LState) int {
 		check()
-		return function.(*glua.LFunction).GFunction(state)
-	})
+		return body(state)
+	}
+	return &wrapper
 }
 
 func (m *machine) checkRep() {
@@ -81,6 +86,9 @@ func (m *machine) checkGsub() {
 	mostMatches := len(m.state.CheckString(1)) + 1
 	m.limitText(float64(mostMatches) * float64(len(replacement)))
 }
+
+// checkGmatch charges for every match, because the interpreter finds them all at once.
+func (m *machine) checkGmatch() { m.charge(valueCost * len(m.state.CheckString(1))) }
 
 func (m *machine) checkConcat() {
 	separator, size := m.state.OptString(2, ""), 0

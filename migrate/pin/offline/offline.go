@@ -1,8 +1,7 @@
 // Package offline runs a delete script without a server: on a Lua interpreter,
 // against one key in memory. A script can reach nothing else.
 //
-// Where the interpreter might differ from Redis it does not guess. It stops the
-// run, and says what the script used.
+// When a script uses something that only a server has, the run stops and says what it was.
 package offline
 
 import (
@@ -27,6 +26,7 @@ func Compile(source string) (Program, error) {
 	if err != nil {
 		return Program{}, err
 	}
+	splitAssignments(statements)
 	code, err := glua.Compile(statements, name)
 	return Program{code}, err
 }

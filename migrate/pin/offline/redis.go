@@ -158,14 +158,14 @@ var expiryUnits = map[string]time.Duration{"EXPIRE": time.Second, "PEXPIRE": tim
 // commandWithArgs runs a command that takes more than the key.
 func (m *machine) commandWithArgs(name string, args []string) glua.LValue {
 	unit, setsExpiry := expiryUnits[name]
-	amount, notANumber := strconv.ParseInt(args[0], 10, 32)
+	amount, err := strconv.ParseInt(args[0], 10, 32)
 	keepsTTL := len(args) == 2 && strings.EqualFold(args[1], "KEEPTTL")
 	switch {
 	case name == "SET" && len(args) == 1:
 		m.key = Key{Type: StringKey, Value: args[0]}
 	case name == "SET" && keepsTTL:
 		m.key = Key{Type: StringKey, Value: args[0], TTL: m.key.TTL}
-	case setsExpiry && len(args) == 1 && notANumber == nil:
+	case setsExpiry && len(args) == 1 && err == nil:
 		return m.expire(time.Duration(amount) * unit)
 	default:
 		m.lack("the command %.40s with these arguments", name)

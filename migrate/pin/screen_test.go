@@ -1,0 +1,137 @@
+package pin
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/testbed/stockscripts"
+	"example.com/routegate/lua"
+)
+
+func newestWith(prelude string) lua.Script {
+	return lua.Script{Contract: lua.LifecycleDelete, Source: prelude + stockscripts.NewestOwner}
+}
+
+func TestHazardsAreRefused(t *testing.T) {
+	for prelude, want := range map[string]string{
+		"if false then while true do end end":                     "while loop",
+		"local s = [[ -- ]] repeat until true":                    "repeat loop",
+		"if false then redis.call('flushdb') end":                 "FLUSHDB",
+		"redis.pcall('RENAME', KEYS[1], 'tomb')":                  "RENAME",
+		"pcall(redis.call, 'FLUSH' .. 'ALL')":                     "FLUSHALL",
+		"--" + strings.Repeat("x", maxSourceBytes):                "longer than 64 KiB",
+		"for i = 1, 1e18 do end":                                  "too long",
+		"for i = 1, 1e18 do pcall(error) end":                     "too long",
+		"local function f() return f() end pcall(f)":              "too long",
+		"local t = {} for i = 1, 1e9 do t[i * 60000] = {} end":    "too long",
+		"local s = 'x' for i = 1, 60 do s = s .. s end":           "128 KiB",
+		"pcall(string.rep, 'x', 2^40)":                            "128 KiB",
+		"local s = ('x'):rep(2^40)":                               "128 KiB",
+		"local s = ('x'):rep(30000) s = s:gsub('x', s)":           "128 KiB",
+		"local s = ('x'):rep(30000) table.concat({1,2,3,4,5}, s)": "128 KiB",
+	} {
+		findings := Screen([]lua.Script{newestWith(prelude)})
+		if len(findings) != 1 || findings[0].Code != finding.ScriptUnsafe || !strings.Contains(findings[0].Message, want) {
+			t.Errorf("%.80s: want %q, got %+v", prelude, want, findings)
+		}
+	}
+}
+
+func TestASlowPatternMatchMeetsTheTimeLimit(t *testing.T) {
+	result := screenWithin(10*time.Millisecond, newestWith("string.find(('a'):rep(100), '.-.-.-b')"))
+	if !result.hazardous() || !strings.Contains(result.why, "did not finish") {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestWhatTheInterpreterLacksIsLeftToAServer(t *testing.T) {
+	for prelude, want := range map[string]string{
+		"cmsgpack.pack(1)":                       "cmsgpack.pack",
+		"pcall(function() bit.bor(1) end)":       "bit.bor",
+		"pcall(redis.call, 'TIME')":              "TIME",
+		"redis.pcall('HGET', KEYS[1], 'a')":      "HGET",
+		"redis.call('GET', KEYS[1] .. ':other')": "GET without KEYS[1]",
+		"cjson.encode({})":                       "cjson.encode",
+		"pcall(cjson.decode, 'NaN')":             "cjson.decode",
+		`pcall(cjson.decode, '"\\ud800"')`:       "cjson.decode",
+		`cjson.decode('"\255"')`:                 "cjson.decode",
+		"string.format('%999999d', 1)":           "string.format",
+		"#!lua flags=allow-oom":                  "#! line",
+		"tonumber('1e3')":                        "tonumber",
+		"string.find('a', '%f[%w]')":             "%f",
+		"os.exit(1)":                             "os.exit",
+		"print(1)":                               "print",
+		"loadstring('return 1')":                 "loadstring",
+		"getfenv(0)":                             "getfenv",
+	} {
+		scripts := []lua.Script{newestWith(prelude)}
+		failures, warnings := Screen(scripts), Unproven(scripts)
+		warned := len(warnings) == 1 && strings.Contains(warnings[0].Message, want)
+		if len(failures) > 0 || ProvenOffline(scripts[0]) || !warned {
+			t.Errorf("%s: got %+v and %+v", prelude, failures, warnings)
+		}
+	}
+}
+
+func TestAScriptCannotReachFiles(t *testing.T) {
+	for _, name := range []string{"io", "dofile", "loadfile", "require", "package", "debug", "module"} {
+		result := screen(newestWith("local _ = " + name))
+		if !strings.Contains(result.why, "nonexistent global variable '"+name) {
+			t.Errorf("%s: got %+v", name, result)
+		}
+	}
+}
+
+func TestALackHidesNoBreach(t *testing.T) {
+	old := lua.Script{Contract: lua.LifecycleDelete, Source: stockscripts.ExecutionOnly}
+	for _, m := range []mutation{
+		{"return 2", "return bit.bor(2)", "another lifecycle_id, it deleted it"},
+		{"return 1", "return bit.bor(1)", "another lifecycle_id, it deleted it"},
+		{"\nlocal value", "local unused = cmsgpack local value", "another lifecycle_id, it deleted it"},
+		{"\nlocal value", "#!lua\nlocal value", "another lifecycle_id, it deleted it"},
+	} {
+		result := screen(m.apply(t, old))
+		if result.code != finding.ScriptBroken || !strings.Contains(result.why, m.want) {
+			t.Errorf("%q: got %+v", m.to, result)
+		}
+	}
+}
+
+func TestAnUnknownContractIsRejected(t *testing.T) {
+	script := lua.Script{Contract: "other-delete", Source: stockscripts.NewestOwner}
+	if finding.Judge(Screen([]lua.Script{script})) != finding.Failed || ProvenOffline(script) {
+		t.Errorf("got %+v", screen(script))
+	}
+}
+
+func TestTheUnsafeScriptIsRecognized(t *testing.T) {
+	for source, want := range map[string]bool{
+		stockscripts.ExecutionOnly: true,
+		"if cjson.decode(redis.call('GET', KEYS[1])).execution_id == ARGV[1] then redis.call('DEL', KEYS[1]) end": true,
+		stockscripts.NewestOwner:            false,
+		stockscripts.ThreeIDExecution:       false,
+		"return redis.call('DEL', KEYS[1])": false,
+		"return return":                     false,
+	} {
+		if DeletesByExecutionAlone(source) != want {
+			t.Errorf("want %v for %s", want, source)
+		}
+	}
+}
+
+func TestAScriptThatNeedsAServerIsNotIdentified(t *testing.T) {
+	contract, found := Identify(needingAServer(sound(lua.OwnerDelete)).Source)
+	if found {
+		t.Errorf("got %s", contract)
+	}
+}
+
+func BenchmarkOfflineRun(b *testing.B) {
+	for b.Loop() {
+		if runOffline(b.Context(), newestWith("")) != (screening{}) {
+			b.Fatal("the script was not proven")
+		}
+	}
+}
