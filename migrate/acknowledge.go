@@ -3,17 +3,22 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans"
 )
 
 const (
 	acknowledgePause = 200 * time.Millisecond
 	// acknowledgeFloor is waited even if the checks used up --wait: a follower needs two seconds.
 	acknowledgeFloor = 3 * time.Second
+	// acknowledgeWithin is how long a live publisher may take to apply an open gate.
+	acknowledgeWithin = 10 * time.Second
 )
 
 // Acknowledgement is a registered publisher, and whether it has applied the gate's current state.
@@ -22,16 +27,67 @@ type Acknowledgement struct {
 	Applied bool `json:"applied"`
 }
 
-// Awaited reports whether the publisher should apply the gate and has not. A
-// silent one cannot reach Redis, so it writes no routes, and it reads the gate when it returns.
-func (a Acknowledgement) Awaited() bool { return !a.Applied && (a.Live || a.Err != nil) }
-
 func acknowledgements(state gate.State, heartbeats []gate.Heartbeat) []Acknowledgement {
 	list := make([]Acknowledgement, len(heartbeats))
 	for i, h := range heartbeats {
 		list[i] = Acknowledgement{h, h.Applied(state)}
 	}
 	return list
+}
+
+// overdue finds the live publishers that should have applied the gate by now. Each
+// must lag in a later reading too: one that has just started lags for a moment.
+func overdue(g *gateReading, later []gate.Heartbeat) []finding.Finding {
+	if g.redisNow.Sub(g.state.ChangedAt) <= acknowledgeWithin {
+		return nil
+	}
+	lagsLater := map[string]bool{}
+	for _, h := range later {
+		lagsLater[h.Instance] = !h.Applied(g.state)
+	}
+	var findings []finding.Finding
+	for _, h := range g.heartbeats {
+		if h.Live && !h.Applied(g.state) && lagsLater[h.Instance] {
+			findings = append(findings, notApplied(h, g.state))
+		}
+	}
+	return findings
+}
+
+// unacknowledged lists the publishers that have not applied the gate. One that was
+// live when the gate changed blocks even after its heartbeat has stopped: it may be
+// stalled, and go on under the old state.
+func unacknowledged(g *gateReading, waivers []plans.Waiver) []finding.Finding {
+	var findings []finding.Finding
+	for _, h := range g.heartbeats {
+		if h.Applied(g.state) {
+			continue
+		}
+		f := notApplied(h, g.state)
+		silent := h.Err == nil && !h.Live
+		silentBeforeTheChange := g.state.ChangedAt.Sub(h.Seen) > gate.LiveFor
+		waived := slices.ContainsFunc(waivers, func(w plans.Waiver) bool {
+			return strings.EqualFold(w.Publisher, h.Instance) && !g.localNow.After(w.Until)
+		})
+		if silent {
+			f.Message, f.Group = f.Message+", and is silent", "silent "+f.Group
+			f.Hint = "It may be stalled. If it is gone for good, add a waiver for its instance ID."
+		}
+		if silent && (silentBeforeTheChange || waived) {
+			f.Level, f.Hint = finding.Warn, "If it still runs, it applies the gate as soon as it reaches Redis again."
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func notApplied(h gate.Heartbeat, state gate.State) finding.Finding {
+	return finding.Finding{
+		Level: finding.Unknown, Code: finding.GateUnacknowledged, Subject: h.Instance, Note: h.Addr,
+		Message: fmt.Sprintf("publisher %s at %s has not applied epoch %d", h.Instance, h.Addr, state.Epoch),
+		Group:   fmt.Sprintf("publishers have not applied epoch %d", state.Epoch),
+		Hint:    "Check its log; `routegate status` shows when it has.",
+	}
 }
 
 // awaitAcknowledgements waits until every publisher has applied the result's gate.
@@ -42,17 +98,20 @@ func (ro *Rollout) awaitAcknowledgements(ctx context.Context, r *Result, deadlin
 	want := *r.Gate
 	for {
 		node, _ := ro.Pool.Locate(ctx, gate.StateKey)
-		read, findings := readGate(ctx, node)
-		if read != nil {
-			read.History, read.Changed = nil, want.Changed && read.ChangeID == want.ChangeID
-			r.Gate = read
-			if read.Enabled != want.Enabled || read.Epoch < want.Epoch {
-				r.add(CheckGate, superseded(read.State))
+		reading, findings := readGate(ctx, node)
+		if reading != nil {
+			r.Gate = reading.section()
+			if reading.state.Enabled != want.Enabled || reading.state.Epoch < want.Epoch {
+				r.add(CheckGate, superseded(reading.state))
 				return
 			}
-			findings = append(findings, unacknowledged(read)...)
+			if reading.state.ChangeID == want.ChangeID {
+				r.Gate.Changed, r.Gate.Promise = want.Changed, want.Promise
+			}
+			findings = append(findings, unacknowledged(reading, ro.Plan.Publishers.Waivers)...)
 		}
-		if finding.Judge(findings) == finding.Passed || !time.Now().Before(deadline) || !shards.Pause(ctx, acknowledgePause) {
+		over := finding.Judge(findings) == finding.Passed || !time.Now().Before(deadline)
+		if over || !shards.Pause(ctx, acknowledgePause) {
 			r.add(CheckGate, findings...)
 			return
 		}
@@ -69,25 +128,4 @@ func superseded(state gate.State) finding.Finding {
 	}
 	return gateFinding(finding.Fail, finding.GateContended,
 		fmt.Sprintf("the gate has changed again since, and is at epoch %d", state.Epoch), "`routegate status` shows who changed it.")
-}
-
-func unacknowledged(read *Gate) []finding.Finding {
-	var findings []finding.Finding
-	for _, a := range read.Acknowledgements {
-		if a.Applied {
-			continue
-		}
-		f := finding.Finding{
-			Level: finding.Unknown, Code: finding.GateUnacknowledged, Subject: a.Instance, Note: a.Addr,
-			Message: fmt.Sprintf("publisher %s at %s has not applied epoch %d", a.Instance, a.Addr, read.Epoch),
-			Group:   fmt.Sprintf("publishers have not applied epoch %d", read.Epoch),
-			Hint:    "Check its log; `routegate status` shows when it has.",
-		}
-		if !a.Awaited() {
-			f.Level, f.Message, f.Group = finding.Warn, f.Message+", and is silent", "silent "+f.Group
-			f.Hint = "If it still runs, it applies the gate as soon as it reaches Redis again."
-		}
-		findings = append(findings, f)
-	}
-	return findings
 }

@@ -8,7 +8,6 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
-	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -32,47 +31,21 @@ type drift struct {
 	gate     gate.State
 	// newest is the latest change seen, which gate differs from only if Redis lost it.
 	newest gate.State
-	// legacy is each owner's records in the last complete scan under the open gate, and nil if there is none.
-	legacy map[ownerKey]scan.Owner
-	// excused holds the instances that had not applied the gate before that scan.
-	excused map[string]bool
-	// writers holds the owners caught writing legacy records, until the last of those is gone.
-	writers map[ownerKey]bool
 }
 
-type ownerKey struct{ id, ip string }
-
-// expirySlack covers the time between reading a TTL and noting the clock.
-const expirySlack = 10 * time.Second
-
 // observe adds to r the findings that rest on earlier rounds, and sets its Changes.
-func (d *drift) observe(r *Result, repinned []string) {
+func (d *drift) observe(r *Result, repairs []string) {
 	c := &Changes{At: time.Now().UTC(), First: !d.started, Events: []string{}}
 	if r.Gate != nil {
 		c.Events = append(c.Events, d.observeGate(r.Gate.State)...)
-		if r.Gate.Enabled && r.Records != nil && r.Records.Complete {
-			d.observeLegacy(r)
-		}
 	}
 	if d.gate.ChangeID != d.newest.ChangeID {
-		// It takes the place of the warning that the history gave.
+		// It also covers a loss of the history and the heartbeats with the gate.
 		r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.Code == finding.GateVanished })
-		r.add(CheckGate, vanished(finding.Fail, d.newest.Epoch))
+		r.add(CheckGate, vanished(finding.Fail, d.newest))
 	}
-	var caught []finding.Finding
-	for owner := range d.writers {
-		caught = append(caught, finding.Finding{
-			Level: finding.Fail, Code: finding.RecordsLegacyAfterOpen, Subject: owner.id, Note: owner.ip,
-			Message: fmt.Sprintf("owner %q at %q wrote legacy records after the gate opened", owner.id, owner.ip),
-			Group:   "owners wrote legacy records after the gate opened",
-			Hint:    "Upgrade or stop it. If it counts as current, either min_version is too low or it has not been switched to lifecycle-bearing writes.",
-		})
-	}
-	r.add(CheckRecords, caught...)
 	c.Events = append(c.Events, d.observeNodes(r)...)
-	for _, addr := range repinned {
-		c.Events = append(c.Events, addr+" lacked a script, and was given it again")
-	}
+	c.Events = append(c.Events, repairs...)
 	c.Appeared, c.Cleared = without(r.Findings, d.findings), without(d.findings, r.Findings)
 	d.started, d.findings = true, r.Findings
 	if r.Records == nil || !r.Records.Complete {
@@ -96,52 +69,25 @@ func without(a, b []finding.Finding) []finding.Finding {
 	return slices.DeleteFunc(append([]finding.Finding{}, a...), func(f finding.Finding) bool { return known[identity(f)] })
 }
 
-func (d *drift) observeGate(read gate.State) []string {
-	changed := read.ChangeID != d.gate.ChangeID
-	d.gate = read
+func (d *drift) observeGate(state gate.State) []string {
+	changed := state.ChangeID != d.gate.ChangeID
+	d.gate = state
 	if !changed {
 		return nil
 	}
-	d.legacy, d.writers = nil, nil
 	// After a total loss the epochs start again, so the time of the change decides.
-	if !read.ChangedAt.After(d.newest.ChangedAt) && read.Epoch <= d.newest.Epoch {
+	if !state.ChangedAt.After(d.newest.ChangedAt) && state.Epoch <= d.newest.Epoch {
 		return nil
 	}
-	d.newest = read
+	d.newest = state
 	if !d.started {
 		return nil
 	}
 	verb := "closed"
-	if read.Enabled {
+	if state.Enabled {
 		verb = "opened"
 	}
-	return []string{fmt.Sprintf("%s %s the gate (epoch %d)", read.By, verb, read.Epoch)}
-}
-
-// observeLegacy catches owners whose legacy records grow in number or in
-// lifetime: records that only drain can do neither.
-func (d *drift) observeLegacy(r *Result) {
-	legacy, writers := map[ownerKey]scan.Owner{}, map[ownerKey]bool{}
-	unnamed := scan.Owner{Counts: scan.Counts{Legacy: r.Records.WithoutOwner}}
-	for _, o := range append(slices.Clone(r.Records.Owners), unnamed) {
-		if o.Legacy == 0 {
-			continue
-		}
-		key := ownerKey{o.ID, o.IP}
-		was := d.legacy[key]
-		grew := o.Legacy > was.Legacy || o.LastLegacyExpiry.After(was.LastLegacyExpiry.Add(expirySlack))
-		if d.writers[key] || d.legacy != nil && !d.excused[o.ID] && grew {
-			writers[key] = true
-		}
-		if was.Legacy > 0 && !d.excused[o.ID] {
-			o.LastLegacyExpiry = was.LastLegacyExpiry // or steps within the slack would never add up
-		}
-		legacy[key] = o
-	}
-	d.legacy, d.writers, d.excused = legacy, writers, map[string]bool{}
-	for _, a := range r.Gate.Acknowledgements {
-		d.excused[a.Instance] = !a.Applied
-	}
+	return []string{fmt.Sprintf("%s %s the gate (epoch %d)", state.By, verb, state.Epoch)}
 }
 
 func (d *drift) observeNodes(r *Result) []string {

@@ -30,11 +30,14 @@ type Effect struct {
 // Explain reads the record of one sandbox, given by ID or by its whole key.
 func (ro *Rollout) Explain(ctx context.Context, id string) Result {
 	r := ro.result("explain")
+	if !ro.checkEnvironment(ctx, r, CheckRecords) {
+		return ro.finish(ctx, r)
+	}
 	key := ro.Plan.Records.Prefix + strings.TrimPrefix(id, ro.Plan.Records.Prefix)
 	node, _ := ro.Pool.Locate(ctx, key)
 	if node.Err != nil {
 		r.add(CheckRecords, node.Problem(node.Err))
-		return r.ended(ctx)
+		return ro.finish(ctx, r)
 	}
 	record, ttl, err := scan.Read(ctx, node, key)
 	switch {
@@ -52,7 +55,7 @@ func (ro *Rollout) Explain(ctx context.Context, id string) Result {
 		}
 		r.add(CheckRecords)
 	}
-	return r.ended(ctx)
+	return ro.finish(ctx, r)
 }
 
 func effects(record route.Record) []Effect {

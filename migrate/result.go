@@ -1,8 +1,6 @@
 package migrate
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -23,6 +21,7 @@ const (
 	CheckRecords    Check = "records"
 	CheckScripts    Check = "scripts"
 	CheckPublishers Check = "publishers"
+	CheckFence      Check = "fence"
 	CheckGate       Check = "gate"
 	// CheckFinished appears only when a command was cut short.
 	CheckFinished Check = "finished"
@@ -50,9 +49,15 @@ type Result struct {
 	Records    *scan.Census       `json:"records,omitempty"`
 	Scripts    []pin.Script       `json:"scripts,omitzero"`
 	Publishers []verify.Publisher `json:"publishers,omitzero"`
-	Gate       *Gate              `json:"gate,omitempty"`
-	Record     *Explanation       `json:"record,omitempty"`
-	Changes    *Changes           `json:"changes,omitempty"`
+	// OtherClients counts the hosts connected to Redis that turned out not to be publishers.
+	OtherClients int          `json:"other_clients,omitempty"`
+	Gate         *Gate        `json:"gate,omitempty"`
+	Fence        *Fence       `json:"fence,omitempty"`
+	Record       *Explanation `json:"record,omitempty"`
+	Changes      *Changes     `json:"changes,omitempty"`
+
+	// ExpectedPass is when expiry alone will have brought the legacy records within their limit.
+	ExpectedPass time.Time `json:"expected_pass_at,omitzero"`
 
 	// Checks splits the findings by what they bear on. One finding may bear on several.
 	Checks []Outcome `json:"-"`
@@ -116,20 +121,4 @@ func (r *Result) blockedBy(codes ...finding.Code) bool {
 	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
 		return f.Level != finding.Warn && slices.Contains(codes, f.Code)
 	})
-}
-
-// ended returns the result, which cannot pass if ctx ended before the command did.
-func (r *Result) ended(ctx context.Context) Result {
-	if ctx.Err() == nil {
-		return *r
-	}
-	f := finding.Finding{
-		Level: finding.Unknown, Code: finding.CutShort, Subject: r.Command,
-		Message: r.Command + " was interrupted", Hint: "It is safe to run it again.",
-	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		f.Message, f.Hint = r.Command+" ran into its --timeout", "Run it again with a longer --timeout."
-	}
-	r.add(CheckFinished, f)
-	return *r
 }

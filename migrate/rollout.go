@@ -4,6 +4,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"example.com/routegate/internal/finding"
@@ -57,39 +58,53 @@ func (ro *Rollout) Validate() Result {
 		r.Scripts = append(r.Scripts, pin.Script{Contract: script.Contract, SHA1: script.SHA1(), Nodes: []pin.Placement{}})
 	}
 	r.add(CheckPlan, pin.Screen(ro.Plan.Scripts)...)
+	if r.passed() {
+		r.add(CheckPlan, pin.Unproven(ro.Plan.Scripts)...)
+	}
 	return *r
 }
 
 // Scan counts the records and holds them to the plan's limits.
 func (ro *Rollout) Scan(ctx context.Context) Result {
-	return ro.run(ctx, &pass{command: "scan", records: true})
+	return ro.finish(ctx, ro.run(ctx, mode{command: "scan", checks: []Check{CheckRecords}}).Result)
 }
 
 // Pin loads and proves the scripts, or with checkOnly asks whether every node has them.
 func (ro *Rollout) Pin(ctx context.Context, checkOnly bool) Result {
-	return ro.run(ctx, &pass{command: "pin", scripts: true, write: !checkOnly})
+	m := mode{command: "pin", checks: []Check{CheckScripts}, effect: repairs}
+	if checkOnly {
+		m.effect = readOnly
+	}
+	return ro.finish(ctx, ro.run(ctx, m).Result)
 }
 
 // Verify finds and judges the publishers.
 func (ro *Rollout) Verify(ctx context.Context) Result {
-	result := ro.run(ctx, &pass{command: "verify", publishers: true})
-	result.Only = ro.Verifier.Only()
-	return result
+	r := ro.run(ctx, mode{command: "verify", checks: []Check{CheckPublishers}})
+	r.Only = ro.Verifier.Only()
+	return ro.finish(ctx, r.Result)
 }
 
 // Preflight makes every check, and writes nothing.
 func (ro *Rollout) Preflight(ctx context.Context) Result {
-	return ro.run(ctx, fullPass("preflight"))
+	return ro.finish(ctx, ro.run(ctx, mode{command: "preflight", checks: everyCheck}).Result)
 }
 
-// ApplyOptions are apply's own flags.
-type ApplyOptions struct{ DryRun, AfterRollback, Downgrade bool }
-
-// Apply makes every check, pinning as it goes, and opens the gate if all pass.
-func (ro *Rollout) Apply(ctx context.Context, opts ApplyOptions) Result {
-	p := fullPass("apply")
-	p.afterRollback, p.write, p.opens = opts.AfterRollback, !opts.DryRun, !opts.DryRun
-	result := ro.run(ctx, p)
-	result.DryRun = opts.DryRun
-	return result
+// finish completes a result, which cannot pass if ctx ended before the command did.
+func (ro *Rollout) finish(ctx context.Context, r *Result) Result {
+	for _, node := range ro.Pool.Nodes() {
+		r.Redis.Nodes = append(r.Redis.Nodes, TargetNode{Addr: node.Addr, Role: node.Role})
+	}
+	if ctx.Err() == nil {
+		return *r
+	}
+	f := finding.Finding{
+		Level: finding.Unknown, Code: finding.CutShort, Subject: r.Command,
+		Message: r.Command + " was interrupted", Hint: "It is safe to run it again.",
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		f.Message, f.Hint = r.Command+" ran into its --timeout", "Run it again with a longer --timeout."
+	}
+	r.add(CheckFinished, f)
+	return *r
 }

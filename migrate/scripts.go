@@ -2,65 +2,118 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/verify"
 )
 
-// checkScripts takes the scripts as far as the pass may, and proves them once for each topology.
-func (ro *Rollout) checkScripts(ctx context.Context, p *pass, r *round, t shards.Topology) []finding.Finding {
+// scriptMemory is what a command has learnt about the scripts.
+type scriptMemory struct {
+	// provenOn is the fingerprint of the topology on which they were proven, as proofs shows.
+	provenOn string
+	proofs   []pin.Script
+	// looked is set once every node has said what it held, and foundAny if one held a
+	// pinned script before this command loaded any.
+	looked, foundAny bool
+}
+
+// checkScripts takes the scripts as far as the command may, and proves them once for each topology.
+func (ro *Rollout) checkScripts(ctx context.Context, m mode, r *round, t shards.Topology) []finding.Finding {
 	// An apply that the gate refuses has no reason to write.
-	write := p.write && (!p.opens || !r.gateRefuses())
-	depth, missing := pin.Check, finding.Fail
+	refused := m.effect == applies && r.gateRefuses()
+	depth := pin.Prove
 	switch {
-	case write && t.Fingerprint() == p.provenOn:
+	case m.effect == readOnly || refused:
+		depth = pin.Check
+	case t.Fingerprint() == r.memory.scripts.provenOn:
 		depth = pin.Load
-	case write:
-		depth = pin.Prove
-	case p.gate && (r.Gate == nil || !r.Gate.Enabled):
-		missing = finding.Warn
-	}
-	if write && p.watching {
-		_, lacking := pin.Run(ctx, t.Nodes, ro.Plan.Scripts, pin.Check, missing)
-		for _, f := range lacking {
-			if f.Code == finding.ScriptMissing {
-				r.repinned = append(r.repinned, f.Subject)
-			}
-		}
 	}
 
-	scripts, findings := pin.Run(ctx, t.Nodes, ro.Plan.Scripts, depth, missing)
-	r.Scripts = scripts
-	if write && finding.Judge(findings) == finding.Passed {
-		if depth == pin.Prove {
-			p.provenOn, p.proofs = t.Fingerprint(), scripts
-		}
-		r.Scripts = p.proofs
+	scripts, findings := pin.Run(ctx, t.Nodes, ro.Plan.Scripts, depth, finding.Fail)
+	if depth == pin.Check && m.makes(CheckGate) {
+		findings = excuseMissing(findings, scripts, r.gate)
 	}
-	if p.gate && !p.write {
-		findings = append(findings, unproven(ro.Plan.Scripts, r.Gate)...)
+	r.Scripts = scripts
+	if finding.Judge(findings) != finding.Passed {
+		return findings
+	}
+
+	remembered := &r.memory.scripts
+	lacking, foundAny := beforeLoading(scripts)
+	if !remembered.looked && finding.Judge(t.Findings) == finding.Passed {
+		remembered.looked, remembered.foundAny = true, foundAny
+	}
+	if depth == pin.Check {
+		return append(findings, unproven(ro.Plan.Scripts, r.gate)...)
+	}
+	if depth == pin.Prove {
+		remembered.provenOn, remembered.proofs = t.Fingerprint(), scripts
+	}
+	r.Scripts = remembered.proofs
+	for _, addr := range lacking {
+		r.repairs = append(r.repairs, addr+" lacked a script, and was given it again")
 	}
 	return findings
 }
 
-// unproven warns of the scripts that apply may yet reject: a proof writes, so a
-// read-only run makes none. The built-in scripts need none, and an open gate's have had one.
-func unproven(scripts []lua.Script, gate *Gate) []finding.Finding {
-	var findings []finding.Finding
+// beforeLoading lists the nodes that lacked a script, and reports whether any node held one.
+func beforeLoading(scripts []pin.Script) (lacking []string, foundAny bool) {
 	for _, script := range scripts {
-		if slices.Contains(lua.Builtins(), script) || gate != nil && gate.Enabled && gate.Requirement.Scripts[script.Contract] == script.SHA1() {
-			continue
+		for _, node := range script.Nodes {
+			foundAny = foundAny || node.WasLoaded
+			if node.Loaded && !node.WasLoaded && !slices.Contains(lacking, node.Addr) {
+				lacking = append(lacking, node.Addr)
+			}
 		}
-		findings = append(findings, finding.Finding{
-			Level: finding.Warn, Code: finding.ScriptUnproven, Subject: string(script.Contract),
-			Message: fmt.Sprintf("a read-only run cannot prove the %s script", script.Contract),
-			Group:   "scripts cannot be proven by a read-only run",
-			Hint:    "`routegate pin` and `routegate apply` prove it; a throwaway Redis will do.",
-		})
+	}
+	return lacking, foundAny
+}
+
+// promises reports whether the gate is open with a pin of this SHA.
+func (g *gateReading) promises(sha string) bool {
+	return g != nil && g.state.Enabled && slices.Contains(g.state.Requirement.SHAs(), sha)
+}
+
+// excuseMissing makes missing scripts a warning on each node that has all those
+// which an open gate promises. apply loads the others when their time comes.
+func excuseMissing(findings []finding.Finding, scripts []pin.Script, g *gateReading) []finding.Finding {
+	lacksPromised := map[string]bool{}
+	for _, script := range scripts {
+		for _, node := range script.Nodes {
+			if !node.Loaded && g.promises(script.SHA1) {
+				lacksPromised[node.Addr] = true
+			}
+		}
+	}
+	for i, f := range findings {
+		if f.Code == finding.ScriptMissing && !lacksPromised[f.Subject] {
+			findings[i].Level = finding.Warn
+		}
 	}
 	return findings
+}
+
+// unproven warns of the scripts that the offline run could not judge. Only a proof
+// on a server can, and that writes. An open gate's scripts have had one.
+func unproven(scripts []lua.Script, g *gateReading) []finding.Finding {
+	return pin.Unproven(slices.DeleteFunc(slices.Clone(scripts), func(s lua.Script) bool { return g.promises(s.SHA1()) }))
+}
+
+// unusedPins warns if publishers that should have cached a pinned script by now have not.
+func unusedPins(scripts scriptMemory, publishers []verify.Publisher) []finding.Finding {
+	stockOwnsRecords := slices.ContainsFunc(publishers, func(p verify.Publisher) bool {
+		return p.State == verify.Current && !p.Heartbeat && p.Records > 0
+	})
+	if !scripts.looked || scripts.foundAny || !stockOwnsRecords {
+		return nil
+	}
+	return []finding.Finding{{
+		Level: finding.Warn, Code: finding.ScriptUnused, Subject: "scripts",
+		Message: "no node had any pinned script, although current publishers own records: the plan may pin scripts that nobody runs",
+		Hint:    "A publisher caches its script with its first delete. Pin the release's own with `routegate init --from-go FILE`.",
+	}}
 }

@@ -8,76 +8,84 @@ import (
 	"example.com/routegate/migrate/shards"
 )
 
-const (
-	roundPause = time.Second
-	// maxContention is how often, past the deadline, apply checks again because the fleet or the gate changed under it.
-	maxContention = 3
-)
+// maxContention is how often, past the deadline, apply checks again because the fleet or the gate changed under it.
+const maxContention = 3
 
-// run repeats a pass's round until it has passed for as long as the plan asks,
-// or the deadline has come. A run of passing rounds may go on past the deadline
-// to complete stable_for, as it does when there is no --wait at all.
-func (ro *Rollout) run(ctx context.Context, p *pass) Result {
-	deadline := time.Now().Add(ro.Wait)
-	var stableFor time.Duration
-	if p.publishers {
-		stableFor = ro.Plan.Publishers.StableFor
+// run repeats a command's round until it has passed for as long as the plan asks, or the deadline has come.
+func (ro *Rollout) run(ctx context.Context, m mode) *round {
+	began := time.Now()
+	s := situation{
+		commandBegan: began, deadline: began.Add(ro.Wait),
+		onlyScans: !m.makes(CheckPublishers), opensGate: m.effect == applies,
 	}
-	var passingSince time.Time
-	var last *Result
-	for contention := 0; ; {
-		began := time.Now()
-		r := ro.round(ctx, p)
-		if ctx.Err() != nil && last != nil {
-			return last.ended(ctx) // a round that was cut short says less than the one before
+	if m.makes(CheckPublishers) {
+		s.stableFor = ro.Plan.Publishers.StableFor
+	}
+
+	s.roundBegan = began
+	r := ro.round(ctx, m, memory{}, true)
+	contention := 0
+	for ctx.Err() == nil {
+		s = s.updated(r, ro.expectedPass(r), hopeless(m, r))
+		step := next(s)
+		if step.action == finish {
+			break
 		}
-		last = r.Result
-		if !r.passed() {
-			passingSince = time.Time{}
-		} else if passingSince.IsZero() {
-			passingSince = time.Now()
+		if step.action == openGate {
+			if contended := ro.open(ctx, m, r, s.deadline); !contended {
+				break
+			}
+			contention++
+			if contention > maxContention && !time.Now().Before(s.deadline) {
+				r.add(CheckGate, keptChanging())
+				break
+			}
+			step.rescan, step.pause = true, min(time.Duration(contention-1)*roundPause/4, roundPause)
 		}
 
-		pause := roundPause
-		switch {
-		case ctx.Err() != nil, !r.passed() && (p.hopeless(r.Result) || !time.Now().Before(deadline)):
-			return r.ended(ctx)
-		case !r.passed():
-			if !p.publishers {
-				pause = max(pause, time.Until(p.staleAt))
-			}
-			pause = min(pause, time.Until(deadline))
-		case stableFor > 0 && began.Sub(passingSince) < stableFor:
-			if left := stableFor - time.Since(passingSince); left <= pause {
-				pause, p.staleAt = left, time.Time{}
-			}
-		case !r.fresh:
-			pause, p.staleAt = 0, time.Time{}
-		case !p.opens:
-			return r.ended(ctx)
-		default:
-			obstacle := ro.open(ctx, r, deadline)
-			if obstacle == nil {
-				return r.ended(ctx)
-			}
-			if contention++; contention > maxContention && !time.Now().Before(deadline) {
-				r.add(CheckGate, *obstacle)
-				return r.ended(ctx)
-			}
-			pause, p.staleAt = min(pause, time.Duration(contention-1)*pause/4), time.Time{}
-		}
-		if ro.OnWait != nil && pause > 0 {
+		if ro.OnWait != nil && step.pause > 0 {
 			ro.OnWait(*r.Result)
 		}
-		if !shards.Pause(ctx, pause) {
-			return r.ended(ctx)
+		if !shards.Pause(ctx, step.pause) {
+			break
+		}
+		s.roundBegan = time.Now()
+		// A round that was cut short says less than the one before.
+		if following := ro.round(ctx, m, r.memory, step.rescan); ctx.Err() == nil {
+			r = following
 		}
 	}
+	return r
 }
 
-// hopeless reports whether waiting cannot turn a result into a pass.
-func (p *pass) hopeless(r *Result) bool {
+// updated returns the situation after a round that has just ended.
+func (s situation) updated(r *round, expectedPass time.Time, hopeless bool) situation {
+	s.now = time.Now()
+	if r.passed() && !s.passed {
+		s.passingSince = s.now
+	}
+	s.passed, s.hopeless, s.expectedPass = r.passed(), hopeless, expectedPass
+	s.scanned, s.scanDue = r.scanned || r.Records == nil, r.memory.scan.nextDue()
+	return s
+}
+
+// expectedPass is when expiry alone will have brought the legacy records within their limit, or zero.
+func (ro *Rollout) expectedPass(r *round) time.Time {
+	limit := ro.Plan.Records.MaxLegacy
+	if limit == nil || !r.blockedBy(finding.RecordsLegacy) {
+		return time.Time{}
+	}
+	left, known := r.Records.LegacyWithinLimitIn(*limit)
+	if !known {
+		return time.Time{}
+	}
+	r.ExpectedPass = r.memory.scan.ended.Add(left)
+	return r.ExpectedPass
+}
+
+// hopeless reports whether waiting cannot turn a round into a pass.
+func hopeless(m mode, r *round) bool {
 	// With no epoch to start from, --after-rollback could override a rollback made after it began.
-	blind := p.afterRollback && p.start == nil
+	blind := m.afterRollback() && r.memory.firstGate == nil
 	return blind || r.gateRefuses() || r.blockedBy(finding.ScriptBroken, finding.ScriptUnsafe)
 }

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"example.com/routegate/migrate/shards"
@@ -12,17 +11,20 @@ import (
 // report, with Changes set if it differs from the one before. With repin it
 // also loads the scripts. It never changes the gate.
 func (ro *Rollout) Watch(ctx context.Context, interval time.Duration, repin bool, report func(Result)) {
-	p := fullPass("watch")
-	p.write, p.watching = repin, true
+	m := mode{command: "watch", checks: everyCheck}
+	if repin {
+		m.effect = repairs
+	}
 	var seen drift
+	var earlier memory
 	for {
-		p.staleAt = time.Time{}
-		r := ro.round(ctx, p)
+		r := ro.round(ctx, m, earlier, true)
 		if ctx.Err() != nil {
 			return
 		}
-		seen.observe(r.Result, slices.Compact(r.repinned))
-		report(*r.Result)
+		earlier = r.memory
+		seen.observe(r.Result, r.repairs)
+		report(ro.finish(ctx, r.Result))
 		ro.Pool.Reset()
 		if !shards.Pause(ctx, interval) {
 			return

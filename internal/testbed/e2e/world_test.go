@@ -1,9 +1,11 @@
 package e2e_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,7 +35,10 @@ type world struct {
 
 	// Further lines of the plan.
 	redisKeys, recordKeys, publisherKeys []string
-	env                                  variables
+	// scripts replaces the pins of the built-in scripts, and topKeys follow at the top level.
+	scripts string
+	topKeys []string
+	env     variables
 }
 
 func standalone(t testing.TB, config ...string) *world {
@@ -182,15 +187,19 @@ func (w *world) plan() string {
 	if len(addrs) > 0 {
 		publishers = append(publishers, "inventory: [static: ["+strings.Join(addrs, ", ")+"]]")
 	}
-	return file(w.t, "plan.yaml", "version: 1\nname: test\n"+pins()+
+	return file(w.t, "plan.yaml", "version: 1\nname: test\n"+cmp.Or(w.scripts, pins())+
 		section("redis", append([]string{fmt.Sprintf("url: %q", w.server.Addr)}, w.redisKeys...)...)+
 		section("records", append([]string{fmt.Sprintf("prefix: %q", catalog.DefaultPrefix)}, w.recordKeys...)...)+
-		section("publishers", publishers...))
+		section("publishers", publishers...)+strings.Join(w.topKeys, "\n")+"\n")
 }
 
 // flags adds the plan, and JSON output unless the arguments ask for a format.
 func (w *world) flags(args []string) []string {
-	return append([]string{args[0], "--plan", w.plan(), "--format", "json"}, args[1:]...)
+	all := []string{args[0], "--plan", w.plan()}
+	if !slices.Contains(args, "--format") {
+		all = append(all, "--format", "json")
+	}
+	return append(all, args[1:]...)
 }
 
 func (w *world) start(args ...string) *running { return start(w.t, w.env, w.flags(args)...) }
