@@ -2,30 +2,44 @@ package cli
 
 import (
 	"context"
+	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 
-func (in *invocation) apply() *cli.Command {
-	return &cli.Command{
-		Name:  "apply",
-		Usage: "scan, pin and verify, then open the gate",
-		Description: `Opens the gate only if every check passes. It is safe to run again.
+func applyCommand() command {
+	var (
+		opts   migrate.ApplyOptions
+		reason string
+		wait   time.Duration
+		rate   int
+	)
+	s := &session{view: report.Apply, loader: loader{needsFleet: true}}
+	return command{
+		name:    "apply",
+		summary: "make every check, then open the gate",
+		help: `Scans the records, pins the scripts and verifies the publishers. If all
+pass, it opens the gate, or gives an open gate the plan's requirement.
+It is safe to run again.
 
 Examples:
   routegate apply --dry-run
   routegate apply --wait 1h --reason 'change 1234'`,
-		Flags: withCommon(
-			switchFlag("dry-run", "make the checks, and write nothing"),
-			switchFlag("after-rollback", "open a gate that was rolled back"),
-			textFlag("reason", "record `TEXT` in the history"),
-			textFlag("wait", "wait `DURATION` for a pass, and for acknowledgements"),
-			rateFlag(),
+		flags: s.flags(
+			switchFlag(&opts.DryRun, "dry-run", "make the checks, and write nothing"),
+			switchFlag(&opts.AfterRollback, "after-rollback", "open a gate that was rolled back"),
+			switchFlag(&opts.Downgrade, "downgrade", "allow a lower min_version than the open gate has"),
+			reasonFlag(&reason, "record `TEXT` in the history"),
+			durationFlag(&wait, "wait", "wait `DURATION` for a pass, and for acknowledgements"),
+			rateFlag(&rate),
 		),
-		Action: in.verdict(planAndFleet, func(ctx context.Context, c *cli.Context, ro *migrate.Rollout) migrate.Result {
-			return ro.Apply(ctx, migrate.ApplyOptions{DryRun: c.Bool("dry-run"), AfterRollback: c.Bool("after-rollback")})
-		}),
+		output: &s.output,
+		run: func(ctx context.Context, in *invocation) error {
+			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
+				ro.Reason, ro.Wait, ro.Rate = reason, wait, rate
+				return ro.Apply(ctx, opts)
+			})
+		},
 	}
 }

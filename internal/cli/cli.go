@@ -34,41 +34,46 @@ type Env struct {
 	Getenv         func(string) string
 }
 
-// invocation is one run of the command line. An action that returns an error
-// has contacted nothing; every other outcome sets exit.
+// invocation is one run of the command line.
 type invocation struct {
 	Env
-	args []string
-	exit int
+	app *cli.App
+	// command is the name of the command, and args are its arguments, without the flags.
+	command string
+	args    []string
+	// inputs are the files that the command reads, which no output may replace.
+	inputs   paths
+	progress *progress
+	exit     int
 }
 
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
-	in := &invocation{Env: env, args: args}
-	if err := in.run(ctx); err != nil {
+	in := &invocation{Env: env, inputs: standingInputs(env.Getenv), progress: newProgress(env)}
+	in.app = newApp(env)
+	words := append([]string{"routegate"}, args...)
+	for _, c := range commands() {
+		in.app.Commands = append(in.app.Commands, c.register(in))
+		if len(args) > 0 && args[0] == c.name {
+			words = append([]string{"routegate", c.name}, c.flagsFirst(args[1:])...)
+		}
+	}
+	if err := in.app.RunContext(ctx, words); err != nil {
 		in.complain(err)
 		return exitUsage
 	}
 	return in.exit
 }
 
-func (in *invocation) run(ctx context.Context) error {
-	return in.app().RunContext(ctx, append([]string{"routegate"}, in.args...))
-}
-
-func (in *invocation) app() *cli.App {
-	app := &cli.App{
+func newApp(env Env) *cli.App {
+	return &cli.App{
 		Name:      "routegate",
-		Usage:     "roll out lifecycle-bearing route records across a mixed-version fleet",
+		Usage:     "check that every host has the fix for lost routes, then turn it on",
 		UsageText: "routegate COMMAND [flags]",
 		Description: "Start with `routegate demo`. Exit codes: 0 pass, 1 fail, 2 bad flags or plan,\n" +
 			"3 unknown (something could not be checked), 130 interrupted.",
 		Version: version(),
-		Commands: []*cli.Command{
-			in.demo(), in.init(), in.validate(), in.scan(), in.pin(), in.verify(), in.preflight(), in.apply(),
-			in.rollback(), in.status(), in.watch(), in.explain(), in.completion(),
-		},
-		Writer: in.Stdout, ErrWriter: in.Stderr,
+		Writer:  env.Stdout, ErrWriter: env.Stderr,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Action:                    noCommand,
@@ -76,17 +81,12 @@ func (in *invocation) app() *cli.App {
 			return fmt.Errorf("%w\nFlags go after the command, as in `routegate scan --redis ADDR`", err)
 		},
 	}
-	for _, command := range app.Commands {
-		command.HideHelpCommand = true // or `routegate apply help` would exit 0
-		command.OnUsageError = badFlag
-		command.Before = checkUsage
-	}
-	return app
 }
 
 func (in *invocation) complain(err error) {
 	// A plan's problems start with their place, where an editor looks for it.
-	if _, located := errors.AsType[plans.Problems](err); !located {
+	_, located := errors.AsType[plans.Problems](err)
+	if !located {
 		fmt.Fprint(in.Stderr, "routegate: ")
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -12,7 +13,23 @@ import (
 	"example.com/routegate/plans"
 )
 
-const defaultPlan = "routegate.yaml"
+// flag is one flag of a command, bound to the variable that receives its value.
+// A switch has on; any other flag has set.
+type flag struct {
+	name, alias string
+	// usage names the value in backticks: "give up after `DURATION`".
+	usage string
+	on    *bool
+	set   func(value string) error
+
+	repeatable bool
+	// isFile makes a shell complete file names, and lets a lone dash stand for standard input.
+	isFile bool
+	// mayHoldLogin allows a URL with a password. Other values can end up in reports.
+	mayHoldLogin bool
+	// choices are offered by shell completion.
+	choices []string
+}
 
 // urfave/cli spells a repeatable flag twice, which pushes every flag's help past 80 columns.
 func init() {
@@ -20,53 +37,122 @@ func init() {
 	cli.FlagStringer = func(flag cli.Flag) string { return repeat.ReplaceAllString(plain(flag), "") }
 }
 
-func textFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
-
-func switchFlag(name, usage string) cli.Flag {
-	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-}
-
-func planFlag(usage string) cli.Flag {
-	return &cli.StringFlag{Name: "plan", Aliases: []string{"f"}, Usage: usage, TakesFile: true}
-}
-
-// withCommon adds the flags of every command that gives a verdict.
-func withCommon(own ...cli.Flag) []cli.Flag {
-	return append(own,
-		planFlag("read the plan in `FILE` (default: "+defaultPlan+")"),
-		textFlag("redis", "any one node, as an `ADDR` or URL"),
-		textFlag("format", "`FORMAT` is text, json, junit, markdown or prometheus"),
-		&cli.StringSliceFlag{Name: "report", Usage: "also write `FORMAT=FILE`; repeatable"},
-		textFlag("timeout", "give up after `DURATION`, with no pass"),
-	)
-}
-
-func waitFlag() cli.Flag { return textFlag("wait", "keep trying for a pass for up to `DURATION`") }
-func rateFlag() cli.Flag { return textFlag("rate", "read at most `N` records a second") }
-func prefixFlag() cli.Flag {
-	return textFlag("prefix", "route keys start with `TEXT`, in place of the plan's")
-}
-
-// duration reads a flag, which is 0 when it is not set.
-func duration(c *cli.Context, name string) (time.Duration, error) {
-	if !c.IsSet(name) {
-		return 0, nil
+func (f flag) names() []string {
+	if f.alias == "" {
+		return []string{f.name}
 	}
-	d, err := plans.ParseDuration(c.String(name))
-	if err != nil {
-		return 0, fmt.Errorf("--%s: %w", name, err)
-	}
-	return d, nil
+	return []string{f.name, f.alias}
 }
 
-// number reads a flag as decimal, where the flag package would take 010 for 8. It is nil when not set.
-func number(c *cli.Context, name string) (*int, error) {
-	if !c.IsSet(name) {
-		return nil, nil
+// register returns the flag in urfave/cli's form. Every value is collected in
+// a list, since a plain string flag would keep the last one and drop the rest.
+func (f flag) register() cli.Flag {
+	aliases := f.names()[1:]
+	if f.on != nil {
+		return &cli.BoolFlag{Name: f.name, Aliases: aliases, Usage: f.usage, DisableDefaultText: true}
 	}
-	n, err := strconv.Atoi(strings.TrimSpace(c.String(name)))
+	return &cli.StringSliceFlag{Name: f.name, Aliases: aliases, Usage: f.usage, TakesFile: f.isFile, KeepSpace: true}
+}
+
+// accept checks what the command line gave the flag, and stores it.
+func (f flag) accept(parsed *cli.Context) error {
+	if f.on != nil {
+		*f.on = parsed.Bool(f.name)
+		return nil
+	}
+	values := parsed.StringSlice(f.name)
+	if len(values) > 1 && !f.repeatable {
+		return fmt.Errorf("--%s was given %d times, and takes one value: give it once", f.name, len(values))
+	}
+	var errs []error
+	for _, value := range values {
+		errs = append(errs, f.acceptValue(value))
+	}
+	return errors.Join(errs...)
+}
+
+func (f flag) acceptValue(value string) error {
+	if hasLogin(value) && !f.mayHoldLogin {
+		return fmt.Errorf("--%s was given a URL with a login, which belongs after --redis", f.name)
+	}
+	// With an empty variable, `apply --reason $WHY --dry-run` would take --dry-run for the reason, and really apply.
+	isStdin := f.isFile && value == "-"
+	looksLikeFlag := strings.HasPrefix(value, "-") && !isStdin
+	if looksLikeFlag || strings.TrimSpace(value) == "" {
+		return fmt.Errorf("--%s needs a value that is not empty and does not start with a dash\nIf it comes from a variable, check that the variable is set", f.name)
+	}
+	if err := f.set(value); err != nil {
+		return fmt.Errorf("--%s: %w", f.name, err)
+	}
+	return nil
+}
+
+func switchFlag(into *bool, name, usage string) flag { return flag{name: name, usage: usage, on: into} }
+
+// valueFlag stores what parse makes of the value. A flag that is not given leaves the variable as it is.
+func valueFlag[T any](into *T, name, usage string, parse func(string) (T, error)) flag {
+	return flag{name: name, usage: usage, set: func(text string) error {
+		value, err := parse(text)
+		if err == nil {
+			*into = value
+		}
+		return err
+	}}
+}
+
+func textFlag(into *string, name, usage string) flag {
+	return valueFlag(into, name, usage, func(text string) (string, error) { return text, nil })
+}
+
+func fileFlag(into *string, name, usage string) flag {
+	f := textFlag(into, name, usage)
+	f.isFile = true
+	return f
+}
+
+func durationFlag(into *time.Duration, name, usage string) flag {
+	return valueFlag(into, name, usage, plans.ParseDuration)
+}
+
+// limitFlag leaves the variable nil for no limit.
+func limitFlag(into **int, name, usage string) flag {
+	return valueFlag(into, name, usage, func(text string) (*int, error) {
+		n, err := parseCount(text)
+		return &n, err
+	})
+}
+
+// parseCount reads decimal, where the flag package would take 010 for 8.
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
 	if err != nil || n < 0 {
-		return nil, fmt.Errorf("--%s: %s is not a count: write plain digits, such as 1000", name, shown(c.String(name)))
+		return 0, fmt.Errorf("%s is not a count: write plain digits, such as 1000", shown(text))
 	}
-	return &n, nil
+	return n, nil
+}
+
+// The flags below are shared by several commands.
+
+func planFlag(into *string, usage string) flag {
+	f := fileFlag(into, "plan", usage+" (default: "+defaultPlan+")")
+	f.alias = "f"
+	return f
+}
+
+func waitFlag(into *time.Duration) flag {
+	return durationFlag(into, "wait", "repeat the checks until they pass, for `DURATION`")
+}
+
+func rateFlag(into *int) flag {
+	return valueFlag(into, "rate", "read at most `N` records a second", parseCount)
+}
+
+func prefixFlag(into *string) flag {
+	return valueFlag(into, "prefix", "route keys start with `TEXT`, in place of the plan's", func(text string) (string, error) {
+		return text, plans.CheckPrefix(text)
+	})
+}
+
+func reasonFlag(into *string, usage string) flag {
+	return textFlag(into, "reason", usage)
 }

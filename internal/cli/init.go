@@ -1,29 +1,27 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 
-	"github.com/urfave/cli/v2"
-
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/plans"
 )
 
-func (in *invocation) init() *cli.Command {
-	return &cli.Command{
-		Name:  "init",
-		Usage: "write a starter plan",
-		Description: `The plan has the built-in scripts pinned. No file is overwritten.
+func initCommand() command {
+	path := defaultPlan
+	return command{
+		name:    "init",
+		summary: "write a starter plan",
+		help: `The plan has the built-in scripts pinned. No file is overwritten.
 
 Example:
   routegate init --plan upgrade.yaml`,
-		Flags: []cli.Flag{planFlag("write to `FILE` (default: " + defaultPlan + ")")},
-		Action: func(c *cli.Context) error {
-			path := cmp.Or(c.String("plan"), defaultPlan)
+		flags: []flag{planFlag(&path, "write to `FILE`")},
+		run: func(_ context.Context, in *invocation) error {
 			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 			if errors.Is(err, fs.ErrExist) {
 				return fmt.Errorf("%s exists already: name another file with --plan", path)

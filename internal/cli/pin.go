@@ -3,24 +3,28 @@ package cli
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
+	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 
-func (in *invocation) pin() *cli.Command {
-	return &cli.Command{
-		Name:  "pin",
-		Usage: "load the scripts on every node, and prove them",
-		Description: `Loads the plan's scripts, or else the built-in ones, on every primary and
-replica, and runs each contract's truth table on scratch keys.
+func pinCommand() command {
+	var checkOnly bool
+	s := &session{view: report.Pin}
+	return command{
+		name:    "pin",
+		summary: "load the delete scripts on every node, and test them",
+		help: `Loads the plan's scripts, or else the built-in ones, on every primary and
+replica. It then tests each script on scratch keys.
 
 Examples:
   routegate pin --redis 127.0.0.1:6379
   routegate pin --check`,
-		Flags: withCommon(switchFlag("check", "only ask whether every node has the scripts")),
-		Action: in.verdict(redisOnly, func(ctx context.Context, c *cli.Context, ro *migrate.Rollout) migrate.Result {
-			return ro.Pin(ctx, c.Bool("check"))
-		}),
+		flags:  s.flags(switchFlag(&checkOnly, "check", "only ask whether every node has the scripts")),
+		output: &s.output,
+		run: func(ctx context.Context, in *invocation) error {
+			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
+				return ro.Pin(ctx, checkOnly)
+			})
+		},
 	}
 }

@@ -2,23 +2,33 @@ package cli
 
 import (
 	"context"
+	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 
-func (in *invocation) preflight() *cli.Command {
-	return &cli.Command{
-		Name:  "preflight",
-		Usage: "make every check, and write nothing",
-		Description: `Would apply pass now? Once the gate is open: does it still hold?
+func preflightCommand() command {
+	var (
+		wait time.Duration
+		rate int
+	)
+	s := &session{view: report.Preflight, loader: loader{needsFleet: true}}
+	return command{
+		name:    "preflight",
+		summary: "make every check, and write nothing",
+		help: `Says whether apply would pass now. Once the gate is open, it says whether
+every check still holds.
 
 Example:
   routegate preflight --plan routegate.yaml --report junit=routegate.xml`,
-		Flags: withCommon(waitFlag(), rateFlag()),
-		Action: in.verdict(planAndFleet, func(ctx context.Context, _ *cli.Context, ro *migrate.Rollout) migrate.Result {
-			return ro.Preflight(ctx)
-		}),
+		flags:  s.flags(waitFlag(&wait), rateFlag(&rate)),
+		output: &s.output,
+		run: func(ctx context.Context, in *invocation) error {
+			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
+				ro.Wait, ro.Rate = wait, rate
+				return ro.Preflight(ctx)
+			})
+		},
 	}
 }

@@ -32,7 +32,7 @@ type progress struct {
 	bar     *progressbar.ProgressBar
 	done    int
 	drawn   bool
-	// waits is set from the first round that is waited after; that line is then the only one.
+	// waits is set once the command starts to wait. From then on no bar is drawn.
 	waits    bool
 	nextLine time.Time
 	lineGap  time.Duration
@@ -53,7 +53,8 @@ func (p *progress) step(label, unit string) func(done, total int) {
 		if p.waits || total == 0 {
 			return
 		}
-		if label != p.label || done < p.done || total != p.bar.GetMax() {
+		newWork := label != p.label || done < p.done || total != p.bar.GetMax()
+		if newWork {
 			p.erase()
 			p.label, p.started = label, time.Now()
 			p.bar = progressbar.NewOptions(total,
@@ -62,7 +63,8 @@ func (p *progress) step(label, unit string) func(done, total int) {
 				progressbar.OptionThrottle(100*time.Millisecond))
 			p.bar.StartWithoutRender()
 		}
-		if p.done = done; time.Since(p.started) < barDelay {
+		p.done = done
+		if time.Since(p.started) < barDelay {
 			return
 		}
 		p.drawn = true

@@ -3,33 +3,39 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 
-func (in *invocation) rollback() *cli.Command {
-	act := in.verdict(redisOnly, func(ctx context.Context, _ *cli.Context, ro *migrate.Rollout) migrate.Result {
-		return ro.Rollback(ctx)
-	})
-	return &cli.Command{
-		Name:  "rollback",
-		Usage: "close the gate",
-		Description: `Needs only the gate's node: no plan, no scan, no probes. The gate then stays
-closed until apply is given --after-rollback.
+func rollbackCommand() command {
+	var (
+		reason string
+		wait   time.Duration
+	)
+	s := &session{view: report.Rollback}
+	return command{
+		name:    "rollback",
+		summary: "close the gate",
+		help: `Needs only the node that holds the gate: no plan, no scan, no probes. The
+gate then stays closed until apply is given --after-rollback.
 
 Example:
   routegate rollback --reason 'routes are missing' --wait 30s`,
-		Flags: withCommon(
-			textFlag("reason", "record `TEXT` in the history (required)"),
-			textFlag("wait", "wait up to `DURATION` for publishers to apply it"),
+		flags: s.flags(
+			reasonFlag(&reason, "record `TEXT` in the history (required)"),
+			durationFlag(&wait, "wait", "wait up to `DURATION` for publishers to apply it"),
 		),
-		Action: func(c *cli.Context) error {
-			if !c.IsSet("reason") {
+		output: &s.output,
+		run: func(ctx context.Context, in *invocation) error {
+			if reason == "" {
 				return errors.New("rollback needs a reason for the history: add --reason 'why'")
 			}
-			return act(c)
+			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
+				ro.Reason, ro.Wait = reason, wait
+				return ro.Rollback(ctx)
+			})
 		},
 	}
 }

@@ -3,22 +3,25 @@ package cli
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
+	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 
-func (in *invocation) status() *cli.Command {
-	return &cli.Command{
-		Name:  "status",
-		Usage: "show the gate, its history and who has applied it",
-		Description: `Reads only the gate's node. It needs no plan.
+func statusCommand() command {
+	s := &session{view: report.Status}
+	return command{
+		name:    "status",
+		summary: "show the gate, its history and who has applied it",
+		help: `Reads only the node that holds the gate. It needs no plan.
 
 Example:
   routegate status --redis 127.0.0.1:6379`,
-		Flags: withCommon(),
-		Action: in.verdict(redisOnly, func(ctx context.Context, _ *cli.Context, ro *migrate.Rollout) migrate.Result {
-			return ro.Status(ctx)
-		}),
+		flags:  s.flags(),
+		output: &s.output,
+		run: func(ctx context.Context, in *invocation) error {
+			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
+				return ro.Status(ctx)
+			})
+		},
 	}
 }

@@ -2,25 +2,38 @@ package cli
 
 import (
 	"context"
+	"strings"
+	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 
-func (in *invocation) verify() *cli.Command {
-	return &cli.Command{
-		Name:  "verify",
-		Usage: "find every publisher and judge its version",
-		Description: `Asks each publisher that the inventory, a heartbeat or a route record names.
+func verifyCommand() command {
+	var (
+		wait time.Duration
+		rate int
+	)
+	s := &session{view: report.Verify, loader: loader{needsFleet: true}}
+	only := flag{name: "only", usage: "check only the publishers at `ADDR|CIDR`; repeatable", repeatable: true, set: func(list string) error {
+		s.wave = append(s.wave, strings.Split(list, ",")...)
+		return nil
+	}}
+	return command{
+		name:    "verify",
+		summary: "find every publisher and check its version",
+		help: `Asks each publisher that the inventory, a heartbeat or a route record names.
 
 Examples:
   routegate verify
   routegate verify --only 127.0.1.0/24 --wait 30m`,
-		Flags: withCommon(
-			&cli.StringSliceFlag{Name: "only", Usage: "judge only the wave at `ADDR|CIDR`; repeatable"}, waitFlag(), rateFlag()),
-		Action: in.verdict(planAndFleet, func(ctx context.Context, _ *cli.Context, ro *migrate.Rollout) migrate.Result {
-			return ro.Verify(ctx)
-		}),
+		flags:  s.flags(only, waitFlag(&wait), rateFlag(&rate)),
+		output: &s.output,
+		run: func(ctx context.Context, in *invocation) error {
+			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
+				ro.Wait, ro.Rate = wait, rate
+				return ro.Verify(ctx)
+			})
+		},
 	}
 }

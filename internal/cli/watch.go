@@ -11,75 +11,96 @@ import (
 	"time"
 
 	"github.com/prometheus/common/expfmt"
-	"github.com/urfave/cli/v2"
 
 	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
+	"example.com/routegate/plans"
 )
 
-func (in *invocation) watch() *cli.Command {
-	return &cli.Command{
-		Name:  "watch",
-		Usage: "repeat the preflight, and report what changes",
-		Description: `Runs until it is stopped, through Redis outages, and never changes the gate.
+// watcher holds watch's flags.
+type watcher struct {
+	session
+	interval time.Duration
+	repin    bool
+	listen   string
+	rate     int
+}
+
+func watchCommand() command {
+	w := &watcher{session: session{view: report.Preflight, loader: loader{needsFleet: true}}, interval: time.Minute}
+	return command{
+		name:    "watch",
+		summary: "repeat the preflight, and report what changes",
+		help: `Runs until it is stopped, through Redis outages, and never changes the gate.
 
 Example:
   routegate watch --interval 30s --repin --listen 127.0.0.1:9464`,
-		Flags: withCommon(
-			textFlag("interval", "pause for `DURATION` between rounds (default: 1m)"),
-			switchFlag("repin", "load the scripts again in every round"),
-			textFlag("listen", "serve /metrics on `ADDR`"),
-			rateFlag(),
+		flags: w.flags(
+			valueFlag(&w.interval, "interval", "pause for `DURATION` between rounds (default: 1m)", parseInterval),
+			switchFlag(&w.repin, "repin", "load the scripts again in every round"),
+			textFlag(&w.listen, "listen", "serve /metrics on `ADDR`"),
+			rateFlag(&w.rate),
 		),
-		Action: in.runWatch,
+		output: &w.output,
+		run:    w.run,
 	}
 }
 
-func (in *invocation) runWatch(c *cli.Context) error {
-	interval, err := duration(c, "interval")
+func parseInterval(text string) (time.Duration, error) {
+	interval, err := plans.ParseDuration(text)
+	if err == nil && interval == 0 {
+		return 0, errors.New("it must be more than 0, such as 30s")
+	}
+	return interval, err
+}
+
+func (w *watcher) run(ctx context.Context, in *invocation) error {
+	loaded, err := w.prepare(in)
 	if err != nil {
 		return err
 	}
-	if c.IsSet("interval") && interval == 0 {
-		return errors.New("--interval must be more than 0, such as 30s")
-	}
-	s, err := in.prepare(c, planAndFleet)
-	if err != nil {
-		return err
-	}
+	loaded.Rate = w.rate
 	var latest atomic.Pointer[[]byte]
-	if c.IsSet("listen") {
-		stop, err := serveMetrics(c.String("listen"), &latest)
+	if w.listen != "" {
+		stop, err := serveMetrics(w.listen, &latest)
 		if err != nil {
 			return err
 		}
 		defer stop()
 	}
 
-	ctx, done := s.start(c.Context)
-	defer done()
+	limited, cancel := w.withTimeout(ctx)
+	defer cancel()
+	disconnect := loaded.connect(limited)
+	defer disconnect()
 	in.exit = exitUnknown
-	s.Watch(ctx, cmp.Or(interval, time.Minute), c.Bool("repin"), func(r migrate.Result) {
-		s.progress.clear()
-		// Only --timeout ends watch with this code, and the round that it cuts short may be the one that matters.
+	loaded.Watch(limited, w.interval, w.repin, func(result migrate.Result) {
+		r := report.Report{Result: result, View: w.view}
+		// This is the exit code if --timeout ends watch. It is never a pass: the round that was cut short might have failed.
 		in.exit = cmp.Or(exitCode(r.Verdict), exitUnknown)
-		latest.Store(new(report.Render(r, report.Prometheus, report.Style{})))
-		err := s.output.save(r)
-		if r.Changes != nil {
-			_, printErr := in.Stdout.Write(report.RenderChange(r, s.output.format, s.output.style))
-			err = errors.Join(err, printErr)
-		}
-		if err != nil {
-			in.complain(err)
-		}
+		latest.Store(new(r.Render(report.Prometheus, report.Style{})))
+		w.publish(in, r)
 	})
-	s.progress.clear()
-	if errors.Is(context.Cause(c.Context), ErrTerminated) {
+	in.progress.clear()
+	if errors.Is(context.Cause(ctx), ErrTerminated) {
 		in.exit = exitPass
-	} else if c.Err() != nil {
+	} else if ctx.Err() != nil {
 		in.exit = ExitInterrupted
 	}
 	return nil
+}
+
+// publish saves a round's report, and prints it if anything changed.
+func (w *watcher) publish(in *invocation, r report.Report) {
+	in.progress.clear()
+	err := w.output.save(r)
+	if r.Changes != nil {
+		_, printErr := in.Stdout.Write(r.RenderChange(w.output.format, w.output.style(in.Env)))
+		err = errors.Join(err, printErr)
+	}
+	if err != nil {
+		in.complain(err)
+	}
 }
 
 func serveMetrics(addr string, latest *atomic.Pointer[[]byte]) (stop func(), err error) {

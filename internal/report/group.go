@@ -15,6 +15,8 @@ const (
 	shownPerCause = 4
 	longestLine   = 700
 	longestName   = 64
+	// longestText bounds foreign text where a report shows it in full.
+	longestText = 8192
 )
 
 // folded is one or more findings, as escaped text.
@@ -41,20 +43,15 @@ func runs(findings []finding.Finding) iter.Seq[[]finding.Finding] {
 }
 
 // group folds sorted findings by cause, so that a fleet of any size takes a few lines.
-func group(findings []finding.Finding) []folded {
+func group(findings []finding.Finding, style Style) []folded {
 	var lines []folded
 	for cause := range runs(findings) {
-		var sets [][]finding.Finding
-		index := map[string]int{}
-		for _, f := range cause {
-			if at, ok := index[f.Group]; ok && f.Group != "" {
-				sets[at] = append(sets[at], f)
-			} else {
-				index[f.Group], sets = len(sets), append(sets, []finding.Finding{f})
-			}
+		var shown [][]finding.Finding
+		if style.All {
+			shown = slices.Collect(slices.Chunk(cause, 1))
+		} else {
+			shown = largestGroups(cause)
 		}
-		slices.SortStableFunc(sets, func(a, b []finding.Finding) int { return len(b) - len(a) })
-		shown := sets[:min(len(sets), shownPerCause)]
 		left := len(cause)
 		for i, set := range shown {
 			line := fold(set)
@@ -64,10 +61,27 @@ func group(findings []finding.Finding) []folded {
 			lines, left = append(lines, line), left-len(set)
 		}
 		if left > 0 {
-			lines = append(lines, folded{cause[0].Level, cause[0].Code, "and " + prose.Number(left) + " more like that; --format json lists them all", ""})
+			lines = append(lines, folded{cause[0].Level, cause[0].Code, "and " + prose.Number(left) + " more like that; --all lists them", ""})
 		}
 	}
 	return lines
+}
+
+// largestGroups returns the few largest sets of findings that share a Group. A finding without one is a set of its own.
+func largestGroups(findings []finding.Finding) [][]finding.Finding {
+	var sets [][]finding.Finding
+	index := map[string]int{}
+	for _, f := range findings {
+		at, seen := index[f.Group]
+		if seen && f.Group != "" {
+			sets[at] = append(sets[at], f)
+			continue
+		}
+		index[f.Group] = len(sets)
+		sets = append(sets, []finding.Finding{f})
+	}
+	slices.SortStableFunc(sets, func(a, b []finding.Finding) int { return len(b) - len(a) })
+	return sets[:min(len(sets), shownPerCause)]
 }
 
 func fold(set []finding.Finding) folded {

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"strconv"
 	"unicode/utf16"
-
-	"example.com/routegate/migrate"
 )
 
-func renderJSON(r migrate.Result, indent string) []byte {
+func renderJSON(r Report, indent string) []byte {
 	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
 	encoder.SetIndent("", indent)

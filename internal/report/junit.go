@@ -7,15 +7,36 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
-	"example.com/routegate/migrate"
 )
 
 type junitSuite struct {
-	Name     string      `xml:"name,attr"`
-	Tests    int         `xml:"tests,attr"`
-	Failures int         `xml:"failures,attr"`
-	Errors   int         `xml:"errors,attr"`
-	Cases    []junitCase `xml:"testcase"`
+	Name       string           `xml:"name,attr"`
+	Tests      int              `xml:"tests,attr"`
+	Failures   int              `xml:"failures,attr"`
+	Errors     int              `xml:"errors,attr"`
+	Properties *junitProperties `xml:"properties"`
+	Cases      []junitCase      `xml:"testcase"`
+}
+
+type junitProperties struct {
+	List []junitProperty `xml:"property"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
+}
+
+// junitTarget is nil for a report without a target, since the schema allows no empty list.
+func junitTarget(r Report) *junitProperties {
+	var list []junitProperty
+	for _, s := range target(r) {
+		list = append(list, junitProperty{strings.ToLower(s.label), strings.Join(s.lines, "; ")})
+	}
+	if list == nil {
+		return nil
+	}
+	return &junitProperties{list}
 }
 
 type junitCase struct {
@@ -32,16 +53,16 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-func renderJUnit(r migrate.Result) []byte {
-	suite := junitSuite{Name: "routegate " + prose.Safe(title(r)), Tests: len(r.Checks)}
+func renderJUnit(r Report, style Style) []byte {
+	suite := junitSuite{Name: "routegate " + prose.Safe(title(r)), Tests: len(r.Checks), Properties: junitTarget(r)}
 	for _, outcome := range r.Checks {
 		var lines []string
-		groups := group(outcome.Findings)
+		groups := group(outcome.Findings, style)
 		for _, g := range groups {
 			lines = append(lines, strings.ToUpper(string(g.level))+" "+g.message, g.hint)
 		}
 		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-		c := junitCase{Name: string(outcome.Check), Class: "routegate." + r.Command}
+		c := junitCase{Name: prose.Safe(string(outcome.Check)), Class: "routegate." + r.Command}
 		problem := func() *junitProblem {
 			return &junitProblem{groups[0].message, string(groups[0].code), strings.Join(lines, "\n")}
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"example.com/routegate/internal/prose"
-	"example.com/routegate/migrate"
 )
 
 // markup keeps text from becoming emphasis, HTML, a link, a mention or a table cell.
@@ -20,43 +19,64 @@ func withCode(sentence string) string {
 	return strings.ReplaceAll(markup.Replace(sentence), "\\`", "`")
 }
 
-func renderMarkdown(r migrate.Result) []byte {
-	var out bytes.Buffer
-	row := func(cells []string) {
-		for _, cell := range cells {
-			out.WriteString("| " + markup.Replace(cell) + " ")
-		}
-		out.WriteString("|\n")
-	}
-	write := func(t table) {
-		out.WriteString("\n")
-		row(t.head)
-		out.WriteString(strings.Repeat("|---", len(t.head)) + "|\n")
-		for _, cells := range t.rows {
-			row(cells)
-		}
-		if t.more != "" {
-			fmt.Fprintf(&out, "\n%s\n", t.more)
-		}
-	}
+// document writes Markdown in a style.
+type document struct {
+	bytes.Buffer
+	Style
+}
 
-	fmt.Fprintf(&out, "## %s: routegate %s\n", strings.ToUpper(string(r.Verdict)), markup.Replace(prose.Safe(title(r))))
-	overview := table{head: []string{"Section", "State"}}
-	for _, s := range summarise(r) {
-		overview.rows = append(overview.rows, []string{s.label, strings.Join(s.lines, "; ")})
+func (d *document) row(cells []string) {
+	for _, cell := range cells {
+		d.WriteString("| " + markup.Replace(cell) + " ")
 	}
-	if len(overview.rows) > 0 {
-		write(overview)
+	d.WriteString("|\n")
+}
+
+func (d *document) table(t table) {
+	rows, more := t.cells(d.Style)
+	d.WriteString("\n")
+	d.row(t.head)
+	d.WriteString(strings.Repeat("|---", len(t.head)) + "|\n")
+	for _, cells := range rows {
+		d.row(cells)
+	}
+	if more != "" {
+		fmt.Fprintf(d, "\n%s\n", more)
+	}
+}
+
+// exhibit writes every row of a table, folded away if there are many.
+func (d *document) exhibit(e exhibit) {
+	if e.size <= shownRows {
+		d.table(e.uncut())
+		return
+	}
+	fmt.Fprintf(d, "\n<details><summary>%s</summary>\n", prose.Count(e.size, e.noun))
+	d.table(e.uncut())
+	d.WriteString("\n</details>\n")
+}
+
+func renderMarkdown(r Report, style Style) []byte {
+	d := &document{Style: style}
+	fmt.Fprintf(d, "## %s: routegate %s\n", strings.ToUpper(string(r.Verdict)), markup.Replace(prose.Safe(title(r))))
+	sections := append(summarise(r), ticketSections(r)...)
+	if len(sections) > 0 {
+		d.table(tabulate(sections, func(s section) []string {
+			return []string{s.label, strings.Join(s.lines, "; ")}
+		}, "Section", "State").uncut())
 	}
 	for _, t := range details(r) {
-		write(t)
+		d.table(t)
 	}
-	for _, g := range group(r.Findings) {
-		fmt.Fprintf(&out, "\n- **%s** (`%s`) %s\n", strings.ToUpper(string(g.level)), g.code, markup.Replace(g.message))
+	for _, e := range exhibits(r) {
+		d.exhibit(e)
+	}
+	for _, g := range group(r.Findings, style) {
+		fmt.Fprintf(d, "\n- **%s** (`%s`) %s\n", strings.ToUpper(string(g.level)), g.code, markup.Replace(g.message))
 		if g.hint != "" {
-			fmt.Fprintf(&out, "\n  %s\n", withCode(g.hint))
+			fmt.Fprintf(d, "\n  %s\n", withCode(g.hint))
 		}
 	}
-	fmt.Fprintf(&out, "\n%s\n", withCode(nextStep(r)))
-	return out.Bytes()
+	fmt.Fprintf(d, "\n%s\n", withCode(nextStep(r)))
+	return d.Bytes()
 }

@@ -2,8 +2,10 @@ package report
 
 import (
 	"bytes"
+	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -12,7 +14,9 @@ import (
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/internal/route"
-	"example.com/routegate/migrate"
+	"example.com/routegate/lua"
+	"example.com/routegate/migrate/pin"
+	"example.com/routegate/migrate/scan"
 )
 
 // gauges collects metric families in the order of their first sample.
@@ -44,38 +48,30 @@ func one(condition bool) float64 {
 }
 
 // renderPrometheus leaves out what was not measured, so that no alert reads it as zero.
-func renderPrometheus(r migrate.Result) []byte {
+func renderPrometheus(r Report) []byte {
 	g := gauges{common: []string{"command", r.Command, "plan", r.Plan}}
+	if r.Environment != "" {
+		// Plans that extend one base share its name, so only this label keeps their series apart.
+		g.common = append(g.common, "environment", r.Environment)
+	}
 	for _, verdict := range []finding.Verdict{finding.Passed, finding.Failed, finding.Undecided} {
 		g.set("verdict", "1 for the verdict of the last run.", one(r.Verdict == verdict), "verdict", string(verdict))
 	}
 	g.set("last_run_timestamp_seconds", "When the last run ended.", float64(time.Now().Unix()))
+	if r.Redis != nil {
+		g.set("redis_info", "The Redis that was checked, and where its address came from.", 1,
+			"addr", r.Redis.Addr, "db", strconv.Itoa(r.Redis.DB), "source", r.Redis.Source)
+	}
 	for same := range runs(r.Findings) {
 		g.set("findings", "Findings of the last run.", float64(len(same)), "level", string(same[0].Level), "code", string(same[0].Code))
 	}
-	if c := r.Records; c != nil {
-		g.set("scan_complete", "1 if every record was counted.", one(c.Complete))
+	if r.Records != nil {
+		g.records(r.Records)
 	}
-	if c := r.Records; c != nil && c.Complete {
-		const help = "Route records by class."
-		g.set("records", help, float64(c.Lifecycle), "class", string(route.Lifecycle))
-		g.set("records", help, float64(c.Legacy), "class", string(route.Legacy))
-		g.set("records", help, float64(c.Unverifiable), "class", string(route.Unverifiable))
-		goneIn := math.Inf(1)
-		if c.LegacyGoneIn != nil {
-			goneIn = float64(*c.LegacyGoneIn)
-		}
-		g.set("legacy_gone_in_seconds", "Time until the last legacy record expires.", goneIn)
-	}
-	for _, script := range r.Scripts {
-		if len(script.Nodes) > 0 {
-			g.set("script_missing_nodes", "Nodes that have not confirmed a script.",
-				float64(len(script.Nodes)-loadedOn(script)), "contract", string(script.Contract))
-		}
-	}
+	g.scripts(r.Scripts)
 	if r.Publishers != nil {
 		for _, state := range publisherStates {
-			g.set("publishers", "Publishers by state.", float64(inState(r, state)), "state", string(state))
+			g.set("publishers", "Publishers by state.", float64(inState(r.Publishers, state)), "state", string(state))
 		}
 	}
 	if r.Gate != nil {
@@ -88,4 +84,36 @@ func renderPrometheus(r migrate.Result) []byte {
 		_, _ = expfmt.MetricFamilyToText(&out, family) // fails only for a family with no name or sample
 	}
 	return out.Bytes()
+}
+
+func (g *gauges) records(c *scan.Census) {
+	g.set("scan_complete", "1 if every record was counted.", one(c.Complete))
+	if !c.Complete {
+		return
+	}
+	const help = "Route records by class."
+	g.set("records", help, float64(c.Lifecycle), "class", string(route.Lifecycle))
+	g.set("records", help, float64(c.Legacy), "class", string(route.Legacy))
+	g.set("records", help, float64(c.Unverifiable), "class", string(route.Unverifiable))
+	goneIn := math.Inf(1)
+	if c.LegacyGoneIn != nil {
+		goneIn = float64(*c.LegacyGoneIn)
+	}
+	g.set("legacy_gone_in_seconds", "Time until the last legacy record expires.", goneIn)
+}
+
+// scripts gives each contract one series, however many scripts it has.
+func (g *gauges) scripts(scripts []pin.Script) {
+	byContract := map[lua.Contract][]pin.Script{}
+	for _, script := range scripts {
+		byContract[script.Contract] = append(byContract[script.Contract], script)
+	}
+	for _, contract := range slices.Sorted(maps.Keys(byContract)) {
+		same := byContract[contract]
+		nodes := len(same[0].Nodes)
+		if nodes > 0 {
+			g.set("script_missing_nodes", "Nodes that have not confirmed every script of a contract.",
+				float64(nodes-nodesWith(same, isLoaded)), "contract", string(contract))
+		}
+	}
 }

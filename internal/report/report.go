@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/routegate/internal/finding"
 	"example.com/routegate/migrate"
 )
 
@@ -34,37 +35,56 @@ func ParseFormat(name string) (Format, error) {
 	return format, nil
 }
 
-// Style is what a terminal adds to the text format. The zero value suits a pipe or a file.
-type Style struct {
-	// Width wraps lines; 0 does not.
-	Width  int
-	Colour bool
+// Report is a result, with the view of the command that gave it.
+type Report struct {
+	migrate.Result
+	// Plans are the files that validate checked.
+	Plans []Plan `json:"plans,omitempty"`
+	View  View   `json:"-"`
 }
 
-// Render prints a whole result.
-func Render(r migrate.Result, format Format, style Style) []byte {
+// Plan is one file that validate checked.
+type Plan struct {
+	File        string          `json:"file"`
+	Name        string          `json:"name,omitempty"`
+	Environment string          `json:"environment,omitempty"`
+	Verdict     finding.Verdict `json:"verdict"`
+}
+
+// Style adjusts a report to its reader. The zero value suits a pipe or a file.
+type Style struct {
+	// Width wraps the lines of the text format; 0 does not.
+	Width  int
+	Colour bool
+	// All shows every row of a table, and every finding on a line of its own.
+	All bool
+}
+
+// Render prints the whole report. format must be one of Formats.
+func (r Report) Render(format Format, style Style) []byte {
 	switch format {
+	case Text:
+		return renderText(r, style)
 	case JSON:
 		return renderJSON(r, "  ")
 	case JUnit:
-		return renderJUnit(r)
+		return renderJUnit(r, style)
 	case Markdown:
-		return renderMarkdown(r)
+		return renderMarkdown(r, style)
 	case Prometheus:
 		return renderPrometheus(r)
-	default:
-		return renderText(r, style)
 	}
+	panic(fmt.Sprintf("report: %q is not a format", format))
 }
 
 // RenderChange prints a round of watch that has changes: in text only those, and in JSON one line.
-func RenderChange(r migrate.Result, format Format, style Style) []byte {
+func (r Report) RenderChange(format Format, style Style) []byte {
 	switch {
 	case format == JSON:
 		return renderJSON(r, "")
 	case format == Text && !r.Changes.First:
 		return renderChanges(r, style)
 	default:
-		return Render(r, format, style)
+		return r.Render(format, style)
 	}
 }

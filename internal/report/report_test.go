@@ -12,7 +12,7 @@ import (
 )
 
 func TestALargeFleetFitsOnAScreen(t *testing.T) {
-	r := migrate.Result{Command: "preflight", Verdict: finding.Failed, Gate: &migrate.Gate{}}
+	r := Report{View: Preflight, Result: migrate.Result{Command: "preflight", Verdict: finding.Failed, Gate: &migrate.Gate{}}}
 	for i := range 3000 {
 		addr, version := fmt.Sprintf("127.0.%d.%d:5008", i/250, i%250), "0.16.1"
 		if i >= 2000 {
@@ -25,7 +25,7 @@ func TestALargeFleetFitsOnAScreen(t *testing.T) {
 		})
 	}
 	finding.Sort(r.Findings)
-	text := string(Render(r, Text, Style{Width: 80}))
+	text := string(r.Render(Text, Style{Width: 80}))
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for _, line := range lines {
 		if utf8.RuneCountInString(line) > 80 {
@@ -38,7 +38,7 @@ func TestALargeFleetFitsOnAScreen(t *testing.T) {
 		!strings.Contains(flat, "and 1,995 more") || !strings.Contains(flat, "and 997 more like that") || strings.Count(flat, "Upgrade them.") != 1 {
 		t.Errorf("got:\n%s", text)
 	}
-	if coloured := string(Render(r, Text, Style{Colour: true})); strings.Contains(text, "\x1b") || !strings.HasPrefix(coloured, "\x1b[1;31mFAIL") {
+	if coloured := string(r.Render(Text, Style{Colour: true})); strings.Contains(text, "\x1b") || !strings.HasPrefix(coloured, "\x1b[1;31mFAIL") {
 		t.Error("want colour only when it is asked for")
 	}
 }

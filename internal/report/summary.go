@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
-	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
@@ -21,7 +19,7 @@ type section struct {
 	lines []string
 }
 
-func title(r migrate.Result) string {
+func title(r Report) string {
 	text := r.Command
 	if r.DryRun {
 		text += " --dry-run"
@@ -35,13 +33,33 @@ func title(r migrate.Result) string {
 	return text
 }
 
-func summarise(r migrate.Result) []section {
+// target names what the report is about.
+func target(r Report) []section {
 	var sections []section
+	if r.Redis != nil {
+		sections = append(sections, section{"Redis", []string{redisLine(r.Redis)}})
+	}
+	if r.Environment != "" {
+		sections = append(sections, section{"Environment", []string{prose.Clip(r.Environment, longestLine)}})
+	}
+	return sections
+}
+
+func redisLine(t *migrate.Target) string {
+	line := prose.Clip(t.Addr, longestLine)
+	if t.DB != 0 {
+		line += fmt.Sprint(", database ", t.DB)
+	}
+	return line + " (from " + prose.Safe(t.Source) + ")"
+}
+
+func summarise(r Report) []section {
+	sections := target(r)
 	if r.Records != nil {
 		sections = append(sections, section{"Records", recordLines(r.Records)})
 	}
-	if r.Scripts != nil {
-		sections = append(sections, section{"Scripts", []string{scriptLine(r)}})
+	if len(r.Scripts) > 0 {
+		sections = append(sections, section{"Scripts", []string{scriptLine(r.Scripts)}})
 	}
 	if r.Publishers != nil {
 		sections = append(sections, section{"Publishers", []string{publisherLine(r)}})
@@ -97,28 +115,28 @@ func count[T any](list []T, match func(T) bool) int {
 	return n
 }
 
-func loadedOn(script pin.Script) int {
-	return count(script.Nodes, func(p pin.Placement) bool { return p.Loaded })
+// nodesWith counts the nodes on which the condition holds for every script.
+func nodesWith(scripts []pin.Script, holds func(pin.Placement) bool) int {
+	nodes := 0
+	for i := range scripts[0].Nodes {
+		lacking := slices.ContainsFunc(scripts, func(s pin.Script) bool { return !holds(s.Nodes[i]) })
+		if !lacking {
+			nodes++
+		}
+	}
+	return nodes
 }
 
-func scriptLine(r migrate.Result) string {
-	nodes := len(r.Scripts[0].Nodes)
-	if r.Command == "validate" {
-		return prose.Count(len(r.Scripts), "script") + ", each matching its pin"
-	}
+func isLoaded(p pin.Placement) bool { return p.Loaded }
+func isProven(p pin.Placement) bool { return p.Proven }
+
+func scriptLine(scripts []pin.Script) string {
+	nodes := len(scripts[0].Nodes)
 	if nodes == 0 {
-		return "no node could be asked"
+		return fmt.Sprintf("%d pinned; no node was asked", len(scripts))
 	}
-	loaded, proven := 0, 0
-	for i := range nodes {
-		if !slices.ContainsFunc(r.Scripts, func(s pin.Script) bool { return !s.Nodes[i].Loaded }) {
-			loaded++
-		}
-		if !slices.ContainsFunc(r.Scripts, func(s pin.Script) bool { return !s.Nodes[i].Proven }) {
-			proven++
-		}
-	}
-	line := fmt.Sprintf("%d loaded on %d of %s", len(r.Scripts), loaded, prose.Count(nodes, "node"))
+	line := fmt.Sprintf("%d loaded on %d of %s", len(scripts), nodesWith(scripts, isLoaded), prose.Count(nodes, "node"))
+	proven := nodesWith(scripts, isProven)
 	if proven > 0 {
 		line += ", proven on " + prose.Count(proven, "shard")
 	}
@@ -127,14 +145,15 @@ func scriptLine(r migrate.Result) string {
 
 var publisherStates = []verify.State{verify.Current, verify.Outdated, verify.Unknown, verify.Replaced, verify.Waived}
 
-func inState(r migrate.Result, state verify.State) int {
-	return count(r.Publishers, func(p verify.Publisher) bool { return p.State == state })
+func inState(publishers []verify.Publisher, state verify.State) int {
+	return count(publishers, func(p verify.Publisher) bool { return p.State == state })
 }
 
-func publisherLine(r migrate.Result) string {
+func publisherLine(r Report) string {
 	var parts []string
 	for _, state := range publisherStates {
-		if n := inState(r, state); n > 0 || state == verify.Current {
+		n := inState(r.Publishers, state)
+		if n > 0 || state == verify.Current {
 			parts = append(parts, prose.Number(n)+" "+string(state))
 		}
 	}
@@ -153,7 +172,8 @@ func gateLines(g *migrate.Gate) []string {
 	if g.Epoch > 0 {
 		lines[0] += fmt.Sprintf(", epoch %d, since %s", g.Epoch, stamp(g.ChangedAt))
 	}
-	if line := acknowledgementLine(g); line != "" {
+	line := acknowledgementLine(g)
+	if line != "" {
 		lines = append(lines, line)
 	}
 	return lines
@@ -165,53 +185,4 @@ func acknowledgementLine(g *migrate.Gate) string {
 	}
 	applied := count(g.Acknowledgements, func(a migrate.Acknowledgement) bool { return a.Applied })
 	return fmt.Sprintf("applied by %s of %s", prose.Number(applied), prose.Count(len(g.Acknowledgements), "registered publisher"))
-}
-
-func explanation(e *migrate.Explanation) []section {
-	why := map[route.Class]string{
-		route.Lifecycle:    "it has all three IDs of its owner",
-		route.Legacy:       "it has an execution_id and no lifecycle_id",
-		route.Unverifiable: string(e.Reason),
-	}
-	class := []string{string(e.Class) + ": " + why[e.Class]}
-	var owner []string
-	for _, field := range [][2]string{
-		{"execution", e.ExecutionID}, {"lifecycle", e.LifecycleID}, {"orchestrator", e.OrchestratorID}, {"address", e.OrchestratorIP},
-	} {
-		if field[1] != "" {
-			owner = append(owner, field[0]+" "+prose.Clip(field[1], longestName))
-		}
-	}
-	if owner == nil {
-		owner = []string{"none named"}
-	}
-	expiry := "never"
-	if e.ExpiresIn != nil {
-		expiry = "in " + seconds(*e.ExpiresIn)
-	}
-	var deletes []string
-	for _, d := range e.Deletes {
-		deletes = append(deletes, string(d.Contract)+" "+d.Effect)
-	}
-	return []section{
-		{"Record", []string{prose.Clip(e.Key, longestLine) + " on " + prose.Safe(e.Node)}},
-		{"Class", class}, {"Owner", owner}, {"Expires", []string{expiry}}, {"Deletes", deletes},
-	}
-}
-
-// Progress says in one line what a waiting command is waiting for.
-func Progress(r migrate.Result) string {
-	switch {
-	case r.Gate != nil && r.Verdict == finding.Passed && r.Gate.Changed:
-		return "gate " + acknowledgementLine(r.Gate)
-	case len(r.Publishers) > 0:
-		line := fmt.Sprintf("%s of %s current", prose.Number(inState(r, verify.Current)), prose.Number(len(r.Publishers)-inState(r, verify.Replaced)))
-		if r.Verdict == finding.Passed {
-			return line + "; all checks hold so far"
-		}
-		return line + "; " + prose.Clip(r.Findings[0].Message, longestLine)
-	case len(r.Findings) > 0:
-		return prose.Clip(r.Findings[0].Message, longestLine)
-	}
-	return string(r.Verdict)
 }

@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"example.com/routegate/internal/prose"
-	"example.com/routegate/migrate"
 )
 
 const (
@@ -28,14 +27,16 @@ var colours = map[string]string{"PASS": "32", "CLEARED": "32", "FAIL": "31", "UN
 // entry writes text beside a label, wrapped under itself.
 func (p *page) entry(label string, indent int, text string) {
 	pad := strings.Repeat(" ", max(indent-utf8.RuneCountInString(label), 0))
-	if code, ok := colours[label]; ok && p.Colour {
+	code, coloured := colours[label]
+	if coloured && p.Colour {
 		label = "\x1b[1;" + code + "m" + label + "\x1b[0m"
 	}
 	p.WriteString(label + pad)
 	room, used := max(p.Width-indent, narrowest), 0
 	for i, word := range strings.Split(text, " ") {
 		size := utf8.RuneCountInString(word)
-		if p.Width > 0 && used > 0 && used+1+size > room {
+		overflows := p.Width > 0 && used+1+size > room
+		if overflows && used > 0 {
 			p.WriteString("\n" + strings.Repeat(" ", indent))
 			used = 0
 		} else if i > 0 {
@@ -51,7 +52,8 @@ func (p *page) entry(label string, indent int, text string) {
 
 // table aligns the columns, and wraps the last.
 func (p *page) table(t table) {
-	rows := append([][]string{t.head}, t.rows...)
+	body, more := t.cells(p.Style)
+	rows := append([][]string{t.head}, body...)
 	last := len(t.head) - 1
 	widths := make([]int, last)
 	for _, row := range rows {
@@ -67,8 +69,8 @@ func (p *page) table(t table) {
 		}
 		p.entry(label, utf8.RuneCountInString(label), row[last])
 	}
-	if t.more != "" {
-		p.entry("", 0, t.more)
+	if more != "" {
+		p.entry("", 0, more)
 	}
 }
 
@@ -81,12 +83,12 @@ func (p *page) findings(groups []folded) {
 	}
 }
 
-func (p *page) verdict(r migrate.Result, text string) {
+func (p *page) verdict(r Report, text string) {
 	word := strings.ToUpper(string(r.Verdict))
 	p.entry(word, len(word)+2, text)
 }
 
-func renderText(r migrate.Result, style Style) []byte {
+func renderText(r Report, style Style) []byte {
 	p := page{Style: style}
 	p.verdict(r, title(r))
 	for i, s := range summarise(r) {
@@ -103,22 +105,26 @@ func renderText(r migrate.Result, style Style) []byte {
 	}
 	if len(r.Findings) > 0 {
 		p.WriteString("\n")
-		p.findings(group(r.Findings))
+		p.findings(group(r.Findings, style))
 	}
 	p.WriteString("\n")
 	p.entry("", 0, nextStep(r))
 	return p.Bytes()
 }
 
-func renderChanges(r migrate.Result, style Style) []byte {
+func renderChanges(r Report, style Style) []byte {
 	p := page{Style: style}
 	p.WriteString("\n")
-	p.verdict(r, "at "+stamp(r.Changes.At))
+	heading := "at " + stamp(r.Changes.At)
+	for _, s := range target(r) {
+		heading += ", " + s.label + " " + s.lines[0]
+	}
+	p.verdict(r, heading)
 	for _, event := range r.Changes.Events {
 		p.entry("CHANGED", findingIndent, prose.Clip(event, longestLine))
 	}
-	p.findings(group(r.Changes.Appeared))
-	for _, g := range group(r.Changes.Cleared) {
+	p.findings(group(r.Changes.Appeared, style))
+	for _, g := range group(r.Changes.Cleared, style) {
 		p.entry("CLEARED", findingIndent, g.message)
 	}
 	return p.Bytes()

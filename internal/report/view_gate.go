@@ -1,0 +1,72 @@
+package report
+
+import "example.com/routegate/internal/finding"
+
+// Preflight says whether the gate can open, or still holds. It also serves watch.
+var Preflight = View{passed: afterChecksPass, blocked: afterChecksBlock}
+
+// Apply says what became of the gate.
+var Apply = View{
+	passed: func(r Report) string {
+		if !r.Gate.Changed {
+			return afterChecksPass(r)
+		}
+		if r.Records != nil && r.Records.Legacy > 0 {
+			return "The gate is open. Follow the last legacy records with `routegate scan --max-legacy 0 --wait 25h`."
+		}
+		return "The gate is open. Keep checking the fleet with `routegate watch`."
+	},
+	blocked: func(r Report) string {
+		switch {
+		case r.has(finding.GateUnconfirmed):
+			return "The gate may have changed. Check it with `routegate status`."
+		case r.Gate != nil && r.Gate.Enabled && r.Gate.Changed:
+			return "The gate is open, but not every publisher is known to have applied that. Follow it with `routegate status`."
+		default:
+			return afterChecksBlock(r)
+		}
+	},
+}
+
+// Rollback says whether the gate is closed.
+var Rollback = View{
+	passed: func(Report) string {
+		return "The gate is closed, and stays so until `routegate apply --after-rollback`."
+	},
+	blocked: func(r Report) string {
+		switch {
+		case r.Gate == nil:
+			return "The gate may still be open. " + runAgain
+		case r.Gate.Enabled:
+			return "The gate is open. " + runAgain
+		case r.Gate.Changed || r.has(finding.GateUnacknowledged):
+			return "The gate is closed, but not every publisher is known to have applied that. Follow it with `routegate status`."
+		default:
+			return "The gate was closed already. " + runAgain
+		}
+	},
+}
+
+func afterChecksPass(r Report) string {
+	switch {
+	case r.Gate.Enabled:
+		return "The gate is open already, and every check still holds."
+	case r.Gate.RolledBack:
+		return "Ready. Open the gate with `routegate apply --after-rollback`."
+	default:
+		return "Ready. Open the gate with `routegate apply`."
+	}
+}
+
+func afterChecksBlock(r Report) string {
+	switch {
+	case r.Gate == nil:
+		return notPassed(r) + " " + runAgain
+	case !r.Gate.Enabled:
+		return notPassed(r) + " The gate stays closed."
+	case r.Verdict == finding.Undecided:
+		return notPassed(r) + " The gate is open: resolve the findings above."
+	default:
+		return "The gate is open, but a check fails. Resolve the findings above."
+	}
+}

@@ -1,0 +1,78 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/migrate"
+)
+
+// Status shows the gate's history, and which publishers have applied its state.
+var Status = View{
+	tables: func(r Report) []table {
+		if r.Gate == nil {
+			return nil
+		}
+		return []table{historyTable(r.Gate.History), acknowledgementTable(r.Gate.Acknowledgements)}
+	},
+	passed: func(r Report) string {
+		if r.Gate.RolledBack {
+			return "The rollback holds until `routegate apply --after-rollback`."
+		}
+		return "This is the stored state only. `routegate preflight` checks the fleet."
+	},
+}
+
+func historyTable(history []gate.HistoryEntry) table {
+	// An entry that opens a gate which the epoch before had left open changed its requirement.
+	openAt := map[int64]bool{}
+	for _, e := range history {
+		openAt[e.Epoch] = e.Enabled
+	}
+	return tabulate(history, func(e gate.HistoryEntry) []string {
+		what := "closed"
+		switch {
+		case e.Enabled && openAt[e.Epoch-1]:
+			what = "updated"
+		case e.Enabled:
+			what = "opened"
+		}
+		what += " by " + prose.Clip(e.By, longestName)
+		if e.Plan != "" {
+			what += " with " + prose.Clip(e.Plan, longestName)
+		}
+		if len(e.Waivers) > 0 {
+			what += " and " + prose.Count(len(e.Waivers), "waiver")
+		}
+		if e.Reason != "" {
+			what += ": " + e.Reason
+		}
+		return []string{fmt.Sprint(e.Epoch), stamp(e.At), what}
+	}, "Epoch", "When", "Change")
+}
+
+// acknowledgementTable lists first the publishers that have not applied the gate's state.
+func acknowledgementTable(acks []migrate.Acknowledgement) table {
+	acks = slices.Clone(acks)
+	slices.SortStableFunc(acks, func(a, b migrate.Acknowledgement) int { return cmp.Compare(one(a.Applied), one(b.Applied)) })
+	return tabulate(acks, func(a migrate.Acknowledgement) []string {
+		return []string{prose.Clip(a.Instance, 40), prose.Clip(a.Addr, 40), appliedCell(a)}
+	}, "Publisher", "Address", "Applied")
+}
+
+func appliedCell(a migrate.Acknowledgement) string {
+	if a.Err != nil {
+		return "unreadable"
+	}
+	text := "yes"
+	if !a.Applied {
+		text = fmt.Sprint("no, at epoch ", a.Epoch)
+	}
+	if !a.Live {
+		text += "; silent since " + stamp(a.Seen)
+	}
+	return text
+}

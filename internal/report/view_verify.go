@@ -1,0 +1,34 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/verify"
+)
+
+// Verify lists the publishers.
+var Verify = View{
+	tables: func(r Report) []table { return []table{publisherTable(r.Publishers)} },
+	passed: func(r Report) string {
+		if len(r.Only) > 0 {
+			return "This wave is current; the rest of the fleet was not checked."
+		}
+		return "The publishers pass. Run `routegate preflight` to check the records and scripts too."
+	},
+}
+
+// publisherTable lists those that block first.
+func publisherTable(publishers []verify.Publisher) table {
+	order := []verify.State{verify.Outdated, verify.Unknown, verify.Waived, verify.Replaced, verify.Current}
+	publishers = slices.Clone(publishers)
+	slices.SortStableFunc(publishers, func(a, b verify.Publisher) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
+	return tabulate(publishers, func(p verify.Publisher) []string {
+		return []string{
+			prose.Clip(cmp.Or(p.Addr, p.Instance), longestName), string(p.State), prose.Clip(cmp.Or(p.Version, p.Commit), 40),
+			prose.Number(p.Records), strings.Join(p.Sources, ", "),
+		}
+	}, "Publisher", "State", "Runs", "Records", "Named by")
+}
