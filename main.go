@@ -30,5 +30,5 @@ func main() {
 		time.Sleep(900 * time.Millisecond)
 		os.Exit(cli.ExitInterrupted)
 	}()
-	os.Exit(cli.Run(ctx, os.Args[1:], cli.Env{Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}))
+	os.Exit(cli.Run(ctx, os.Args[1:], cli.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}))
 }

@@ -30,6 +30,7 @@ var ErrTerminated = errors.New("terminated")
 
 // Env is what a command sees of its process.
 type Env struct {
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Getenv         func(string) string
 }

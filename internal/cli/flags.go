@@ -10,6 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/plans"
 )
 
@@ -154,5 +156,11 @@ func prefixFlag(into *string) flag {
 }
 
 func reasonFlag(into *string, usage string) flag {
-	return textFlag(into, "reason", usage)
+	return valueFlag(into, "reason", usage, func(text string) (string, error) {
+		if len(text) > gate.MaxReason {
+			return "", fmt.Errorf("it has %s, and the limit is %s: shorten it, or give the ticket's number",
+				prose.Count(len(text), "byte"), prose.Number(gate.MaxReason))
+		}
+		return text, nil
+	})
 }

@@ -32,6 +32,8 @@ type loader struct {
 
 	planPath, redisURL string
 	timeout            time.Duration
+	// streamed is a plan that came from a stream, kept for the next load.
+	streamed *plans.Plan
 }
 
 // setup is all that a command needs to start. Nothing has been contacted yet.
@@ -79,13 +81,20 @@ func (l *loader) load(in *invocation) (*setup, error) {
 
 // plan returns the plan, or the built-in one if none is given or needed.
 func (l *loader) plan(in *invocation) (*plans.Plan, error) {
+	if l.streamed != nil {
+		return l.streamed, nil
+	}
 	if l.planPath == "" && !hasDefaultPlan() {
 		if l.needsFleet {
 			return nil, noPlan(in.command)
 		}
 		return &plans.Plan{Records: plans.Records{Prefix: catalog.DefaultPrefix}, Scripts: lua.Builtins()}, nil
 	}
-	plan, err := in.readPlan(cmp.Or(l.planPath, defaultPlan))
+	path := cmp.Or(l.planPath, defaultPlan)
+	plan, err := in.readPlan(path)
+	if isStream(path) {
+		l.streamed = plan
+	}
 	if err != nil && !l.needsFleet {
 		err = fmt.Errorf("%w\n%s also runs without a plan: give it --redis, in a folder that has no %s", err, in.command, defaultPlan)
 	}
@@ -94,13 +103,19 @@ func (l *loader) plan(in *invocation) (*plans.Plan, error) {
 
 // readPlan loads one plan, and notes its files as inputs.
 func (in *invocation) readPlan(path string) (*plans.Plan, error) {
+	plan, inputs, err := plans.LoadFrom(path, in.Stdin)
 	in.inputs.add(path)
-	plan, err := plans.Load(path)
-	if err != nil {
-		return nil, err
+	in.inputs.add(inputs...)
+	return plan, err
+}
+
+// isStream reports whether a path can be read only once, as standard input and a pipe can.
+func isStream(path string) bool {
+	if path == "-" || path == "/dev/stdin" {
+		return true
 	}
-	in.inputs.add(plan.Inputs...)
-	return plan, nil
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
 }
 
 func hasDefaultPlan() bool {

@@ -61,8 +61,10 @@ func exhibits(r Report) []exhibit {
 
 func requiredScripts(requirement gate.Requirement) table {
 	var rows [][]string
-	for contract, sha := range requirement.Scripts {
-		rows = append(rows, []string{string(contract), sha})
+	for contract, shas := range requirement.Pins() {
+		for _, sha := range shas {
+			rows = append(rows, []string{string(contract), sha})
+		}
 	}
 	slices.SortFunc(rows, slices.Compare)
 	return tabulate(rows, slices.Clone, "Script", "SHA-1")

@@ -27,20 +27,8 @@ var Status = View{
 }
 
 func historyTable(history []gate.HistoryEntry) table {
-	// An entry that opens a gate which the epoch before had left open changed its requirement.
-	openAt := map[int64]bool{}
-	for _, e := range history {
-		openAt[e.Epoch] = e.Enabled
-	}
 	return tabulate(history, func(e gate.HistoryEntry) []string {
-		what := "closed"
-		switch {
-		case e.Enabled && openAt[e.Epoch-1]:
-			what = "updated"
-		case e.Enabled:
-			what = "opened"
-		}
-		what += " by " + prose.Clip(e.By, longestName)
+		what := historyAction(e) + " by " + prose.Clip(e.By, longestName)
 		if e.Plan != "" {
 			what += " with " + prose.Clip(e.Plan, longestName)
 		}
@@ -52,6 +40,23 @@ func historyTable(history []gate.HistoryEntry) table {
 		}
 		return []string{fmt.Sprint(e.Epoch), stamp(e.At), what}
 	}, "Epoch", "When", "Change")
+}
+
+func historyAction(e gate.HistoryEntry) string {
+	switch e.Kind {
+	case gate.KindOpen:
+		return "opened"
+	case gate.KindUpdate:
+		return "updated"
+	case gate.KindRollback:
+		return "closed"
+	case gate.KindPrune:
+		return prose.Count(e.Pruned, "record") + " pruned"
+	case gate.KindRestore:
+		return prose.Count(e.Restored, "record") + " restored"
+	default:
+		return string(e.Kind) // written by a later release
+	}
 }
 
 // acknowledgementTable lists first the publishers that have not applied the gate's state.
