@@ -3,6 +3,7 @@ package plans
 import (
 	"encoding/json"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"gopkg.in/yaml.v3"
 
+	"example.com/routegate/internal/strictyaml"
 	"example.com/routegate/lua"
 )
 
@@ -71,7 +73,7 @@ func TestStarter(t *testing.T) {
 }
 
 func TestExamples(t *testing.T) {
-	toFill := map[string]int{"minimal.yaml": 0, "catalog-fleet.yaml": 0, "e2b-kubernetes.yaml": 3, "e2b-nomad.yaml": 3}
+	toFill := map[string]int{"minimal.yaml": 0, "catalog-fleet.yaml": 0, "e2b-kubernetes.yaml": 2, "e2b-nomad.yaml": 2}
 	paths, _ := filepath.Glob("examples/*.yaml")
 	if len(paths) != len(toFill) {
 		t.Fatalf("the examples are %v", paths)
@@ -82,6 +84,22 @@ func TestExamples(t *testing.T) {
 			t.Errorf("%s leaves %d values to its user, want %d", path, got, want)
 		}
 		fillAndLoad(t, text)
+	}
+}
+
+func TestOneBaseServesThreeEnvironments(t *testing.T) {
+	for environment, atLeast := range map[string]int{"staging": 1, "production-eu": 3, "production-us": 3} {
+		path := "examples/environments/" + environment + ".yaml"
+		plan, err := Load(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if plan.Environment != environment || plan.Publishers.AtLeast != atLeast || plan.Redis.TLS == nil {
+			t.Errorf("%s gives %+v", path, plan)
+		}
+		if err := validateAgainstSchema(t, mustRead(t, path)); err != nil {
+			t.Errorf("the schema refuses %s: %v", path, err)
+		}
 	}
 }
 
@@ -105,7 +123,7 @@ func TestPlansInTheManual(t *testing.T) {
 
 func TestTheReferenceNamesEveryKey(t *testing.T) {
 	reference := mustRead(t, "../docs/plan.md")
-	for _, path := range allKeyPaths() {
+	for _, path := range strictyaml.KeyPaths(reflect.TypeFor[document]()) {
 		if key := path[strings.LastIndex(path, ".")+1:]; !regexp.MustCompile("[`.]" + key + "`").MatchString(reference) {
 			t.Errorf("docs/plan.md does not describe %s", path)
 		}
@@ -113,11 +131,11 @@ func TestTheReferenceNamesEveryKey(t *testing.T) {
 }
 
 func TestSchemaJudgesPlans(t *testing.T) {
-	if err := validateAgainstSchema(t, mustRead(t, "testdata/every-key.yaml")); err != nil {
+	if err := validateAgainstSchema(t, mustRead(t, "testdata/first-release.yaml")); err != nil {
 		t.Error(err)
 	}
 	for _, text := range []string{
-		edited("version: 1\n", ""), edited("min_version", "min_vrsion"), edited("grpc", "tcp"), edited("5008", "0"),
+		edited("version: 1\n", ""), edited("type: grpc, ", ""), edited("min_version", "min_vrsion"), edited("grpc", "tcp"), edited("5008", "0"),
 		edited("sha1: ", "sha1: x"), edited("", "redis: {password: a}"), edited("", "  inventory: [nomad: {}]"),
 	} {
 		if validateAgainstSchema(t, text) == nil {

@@ -4,50 +4,77 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/routegate/internal/mistake"
+	"example.com/routegate/internal/smallfile"
 )
 
-// maxFileBytes bounds a plan and each file that this package reads for it.
-const maxFileBytes = 1 << 20
+// planFile is the plan that the user named, or one of its bases.
+type planFile struct {
+	// name is what problems call it.
+	name string
+	// path is empty for a stream.
+	path string
+	// dir is the absolute folder in which its relative paths start.
+	dir  string
+	data []byte
+}
 
-var errTooLarge = fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
+// descriptor matches the name of an open file, which has no folder of its own.
+var descriptor = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
 
-// readFile returns a file's exact bytes. Its errors leave out the path, which
-// is not always safe to show.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
+// readTop reads the plan that the user named. A link is not followed to find the
+// folder: Kubernetes mounts each file of a ConfigMap as a link, beside the others.
+func readTop(path string, stdin io.Reader) (planFile, error) {
+	top := planFile{name: path, dir: "."}
+	var err error
+	if path == "-" || path == "/dev/stdin" {
+		top.name = "(standard input)"
+		// With < plan.yaml, the name of the stream leads to that file.
+		redirected, isFile := stdin.(*os.File)
+		if isFile && isRegular(redirected.Name()) {
+			top.path = redirected.Name()
+		}
+		top.data, err = smallfile.ReadAll(stdin)
+	} else {
+		top.path = path
+		if isRegular(path) && !descriptor.MatchString(path) {
+			top.dir = filepath.Dir(path)
+		}
+		top.data, err = smallfile.Read(path)
+	}
+	if errors.Is(err, smallfile.ErrTooLarge) {
+		return top, Problems{{File: top.name, Message: "the plan is " + err.Error(), Fix: format.FixLarge}}
+	}
 	if err != nil {
-		return nil, withoutPath(err)
+		return top, fmt.Errorf("cannot read the plan %s: %w", top.name, err)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, errTooLarge
-	}
-	return data, withoutPath(err)
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
-// withoutBOM drops a byte order mark, and turns the UTF-16 that one announces into UTF-8.
-func withoutBOM(data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text, err
-}
-
-func readText(path string) ([]byte, error) {
-	data, err := readFile(path)
+	top.dir, err = filepath.Abs(top.dir)
 	if err != nil {
-		return nil, err
+		return top, fmt.Errorf("cannot find the folder of the plan %s: %w", top.name, err)
 	}
-	return withoutBOM(data)
+	return top, nil
+}
+
+// readNamed reads a file that a plan names, which holds the given thing. It reads
+// only regular files, since a pipe or a device could block for good.
+func readNamed(path, thing string) ([]byte, error) {
+	fix := "name the file that holds " + thing
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, mistake.New(path+" is not a regular file", fix)
+	}
+	data, err := smallfile.Read(path)
+	if err != nil {
+		return nil, mistake.New(fmt.Sprintf("cannot read %s: %v", path, err), fix+", relative to this file's folder")
+	}
+	return data, nil
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"example.com/routegate/internal/mistake"
+	"example.com/routegate/internal/smallfile"
+	"example.com/routegate/internal/strictyaml"
 )
 
 // maxGoTerms bounds the work on constants that refer to each other, in a cycle or not.
@@ -80,7 +82,7 @@ func (f goFile) text(name string) (string, error) {
 	value, declared := f.values[name]
 	if !declared {
 		fix := "check the name and the release that the file is from"
-		meant := closest(name, slices.Sorted(maps.Keys(f.values)))
+		meant := strictyaml.Closest(name, slices.Sorted(maps.Keys(f.values)))
 		if meant != "" {
 			fix = "did you mean " + meant + "?"
 		}
@@ -155,8 +157,8 @@ func (e *evaluator) append(value ast.Expr) error {
 	case *ast.BasicLit:
 		text, err := strconv.Unquote(value.Value)
 		if err == nil && value.Kind == token.STRING {
-			if e.text.Len()+len(text) > maxFileBytes {
-				return fmt.Errorf("is %w", errTooLarge)
+			if e.text.Len()+len(text) > smallfile.MaxBytes {
+				return fmt.Errorf("is %w", smallfile.ErrTooLarge)
 			}
 			e.text.WriteString(text)
 			return nil

@@ -94,6 +94,9 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
-type env map[string]string
-
-func (e env) get(name string) string { return e[name] }
+// settings is a plan without what depends on how its files were written.
+func settings(plan *Plan) Plan {
+	rest := *plan
+	rest.Digest, rest.Inputs = "", nil
+	return rest
+}

@@ -2,18 +2,20 @@ package plans
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"reflect"
-	"regexp"
-	"strings"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/strictyaml"
 	"example.com/routegate/lua"
+)
+
+type (
+	// Problem is one thing wrong with a plan, and its fix. It never holds a secret.
+	Problem = strictyaml.Problem
+	// Problems is everything wrong with a plan, file by file and in the order of each.
+	Problems = strictyaml.Problems
 )
 
 // Load is LoadFrom with the process's standard input.
@@ -22,72 +24,55 @@ func Load(path string) (*Plan, error) {
 	return plan, err
 }
 
-// LoadFrom reads a plan and the scripts that it pins.
+// LoadFrom reads a plan, its bases and the scripts that it pins. The paths "-" and
+// /dev/stdin read stdin. It contacts nothing, runs nothing, and reads no secret,
+// certificate or inventory file. If the plan can be read but is wrong, the error
+// is Problems.
+//
+// The inputs are those of Plan.Inputs. They are returned with an error too, so that
+// no output is written over a file that a broken plan names.
 func LoadFrom(path string, stdin io.Reader) (plan *Plan, inputs []string, err error) {
-	var data []byte
-	dir := "."
-	if path == "-" || path == "/dev/stdin" {
-		data, err = io.ReadAll(io.LimitReader(stdin, maxFileBytes))
-	} else {
-		data, err = readFile(path)
-		inputs = []string{path}
-		if !strings.HasPrefix(path, "/dev/fd/") {
-			dir = filepath.Dir(path)
-		}
-	}
-	if errors.Is(err, errTooLarge) {
-		return nil, inputs, Problems{{File: path, Message: "the plan is " + err.Error(), Fix: "move long address lists to an inventory file"}}
-	}
+	top, err := readTop(path, stdin)
 	if err != nil {
-		return nil, inputs, fmt.Errorf("cannot read the plan %s: %w", path, err)
+		return nil, distinct([]string{top.path}), err
 	}
-	dir, err = filepath.Abs(dir)
-	if err != nil {
-		return nil, inputs, fmt.Errorf("cannot find the folder of the plan %s: %w", path, err)
-	}
-	inputs = append(inputs, mentionedFiles(data, dir)...)
-	plan, problems := parse(data, dir)
-	if problems != nil {
-		return nil, inputs, problems.inFile(path)
-	}
-	plan.Inputs = inputs
-	return plan, inputs, nil
+	return load(top)
 }
 
-var (
-	comment = regexp.MustCompile(`(?m)(^|\s)#.*`)
-	word    = regexp.MustCompile(`"[^"\n]*"|'[^'\n]*'|[^\s,\[\]{}]+`)
-)
-
-// mentionedFiles returns the files that a word of the text names.
-func mentionedFiles(text []byte, dir string) []string {
-	var files []string
-	for _, match := range word.FindAll(comment.ReplaceAll(text, nil), -1) {
-		path, _ := resolvePath(dir, strings.Trim(string(match), `"'`))
-		info, err := os.Stat(path)
-		if err == nil && info.Mode().IsRegular() {
-			files = append(files, path)
-		}
-	}
-	return files
-}
-
-func parse(data []byte, dir string) (*Plan, Problems) {
-	root, problem := parseYAML(data)
-	if problem != nil {
-		return nil, Problems{*problem}
-	}
+func load(top planFile) (*Plan, []string, error) {
+	chain, parsed, problems := followBases(top)
 	doc := document{Records: Records{Prefix: catalog.DefaultPrefix}}
-	d := &decoder{dir: dir, scalars: scalars(dir), places: map[any]*place{}}
-	d.decode(reflect.ValueOf(&doc).Elem(), root, field{required: true}, placeOf(root, ""))
-	if d.problems != nil {
-		return nil, d.problems
+	var named []string
+	if problems == nil {
+		named, problems = format.Decode(&doc, parsed...)
+	}
+	var inputs []string
+	for _, file := range chain {
+		inputs = append(inputs, file.path)
+	}
+	inputs = append(inputs, named...)
+	inputs = append(inputs, commandFiles(doc.Publishers.Inventory)...)
+	if problems != nil {
+		return nil, distinct(append(inputs, mentionedFiles(top, maxChain)...)), problems
 	}
 
-	digest := sha256.Sum256(data)
-	plan := &Plan{Name: doc.Name, Environment: doc.Environment, Fence: doc.Fence, Redis: doc.Redis, Records: doc.Records, Publishers: doc.Publishers, Digest: hex.EncodeToString(digest[:])}
+	plan := &Plan{
+		Name: doc.Name, Environment: doc.Environment, Fence: doc.Fence, Redis: doc.Redis, Records: doc.Records,
+		Publishers: doc.Publishers, Inputs: distinct(inputs), Digest: digest(chain),
+	}
 	for _, p := range doc.Scripts {
 		plan.Scripts = append(plan.Scripts, lua.Script{Contract: p.Contract, Source: p.source})
 	}
-	return plan, nil
+	return plan, plan.Inputs, nil
+}
+
+func digest(chain []planFile) string {
+	if len(chain) == 1 {
+		return fmt.Sprintf("%x", sha256.Sum256(chain[0].data))
+	}
+	var lines []byte
+	for _, file := range chain {
+		lines = fmt.Appendf(lines, "%x\n", sha256.Sum256(file.data))
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(lines))
 }

@@ -14,11 +14,13 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"example.com/routegate/internal/smallfile"
+	"example.com/routegate/internal/strictyaml"
 	"example.com/routegate/lua"
 )
 
-func TestEveryKey(t *testing.T) {
-	got, err := Load("testdata/every-key.yaml")
+func TestAPlanOfTheFirstRelease(t *testing.T) {
+	got, err := Load("testdata/first-release.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +40,7 @@ func TestEveryKey(t *testing.T) {
 		Records: Records{Prefix: "sandbox:catalog:", AllowEmpty: true, MaxLegacy: new(100), MaxUnverifiable: new(0)},
 		Scripts: []lua.Script{{Contract: lua.LifecycleDelete, Source: "return 0\n"}},
 		Publishers: Publishers{
-			MinVersion: "1.10", Commits: []string{"0012345", "1234e56", "9f3c2ab"}, AtLeast: 3, StableFor: 90 * time.Second,
+			MinVersion: "1.10", Commits: []string{"0012345", "1234e56", "9f3c2ab"}, AtLeast: 3, LifecycleWrites: AfterGate, StableFor: 90 * time.Second,
 			Probe: Probe{
 				Type: ProbeHTTP, Port: 5008, Timeout: 5 * time.Second, TLS: &TLS{}, Token: Secret{Env: "PROBE_TOKEN"},
 				Path: "/info", VersionField: "build.version", CommitField: "build.commit", InstanceField: "id",
@@ -53,18 +55,46 @@ func TestEveryKey(t *testing.T) {
 			OwnerNetworks: []netip.Prefix{netip.MustParsePrefix("127.1.0.0/16"), netip.MustParsePrefix("127.0.0.9/32"), netip.MustParsePrefix("::1/128")},
 			Waivers:       []Waiver{{Publisher: "127.0.0.9", Reason: "powered off", Until: time.Date(2027, 2, 1, 23, 59, 59, 999_999_999, time.UTC)}},
 		},
-		Digest: fmt.Sprintf("%x", sha256.Sum256([]byte(mustRead(t, "testdata/every-key.yaml")))),
+		Inputs: []string{
+			"testdata/first-release.yaml", dir + "/ca.pem", dir + "/me.pem", "/keys/me.key", dir + "/secrets/sentinel", dir + "/script.lua",
+			dir + "/hosts.txt", filepath.Dir(dir) + "/kube", dir + "/token", dir + "/list-nodes",
+		},
+		Digest: fmt.Sprintf("%x", sha256.Sum256([]byte(mustRead(t, "testdata/first-release.yaml")))),
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
 
+func TestLaterKeys(t *testing.T) {
+	got, err := Load("testdata/later-keys.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, err := Load("testdata/first-release.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want.Environment, want.Fence, want.Records.MaxOrphaned = "production-eu", &Fence{Users: []string{"default", "Orchestrator"}}, new(5)
+	want.Publishers.FindByConnection, want.Publishers.LifecycleWrites = true, OnUpgrade
+	want.Publishers.Probe.TLS.SpiffeID = "spiffe://example.org/ns/e2b/Orchestrator"
+	if !reflect.DeepEqual(settings(got), settings(want)) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestAnEmptyInventoryIsNotAMissingOne(t *testing.T) {
+	inventory := mustLoad(t, t.TempDir(), edited("", "  inventory: []")).Publishers.Inventory
+	if inventory == nil || len(inventory) != 0 {
+		t.Errorf("got %#v", inventory)
+	}
+}
+
 func TestDefaults(t *testing.T) {
 	plan := mustLoad(t, t.TempDir(), basic())
 	want := &Plan{
-		Records: Records{Prefix: "sandbox:routing:"}, Scripts: []lua.Script{builtin(lua.OwnerDelete)}, Digest: plan.Digest,
-		Publishers: Publishers{MinVersion: "1.2.3", AtLeast: 1, Probe: Probe{Type: ProbeGRPC, Port: 5008, Timeout: 2 * time.Second}},
+		Records: Records{Prefix: "sandbox:routing:"}, Scripts: []lua.Script{builtin(lua.OwnerDelete)}, Digest: plan.Digest, Inputs: plan.Inputs,
+		Publishers: Publishers{MinVersion: "1.2.3", AtLeast: 1, FindByConnection: true, LifecycleWrites: OnUpgrade, Probe: Probe{Type: ProbeGRPC, Port: 5008, Timeout: 2 * time.Second}},
 	}
 	if !reflect.DeepEqual(plan, want) {
 		t.Errorf("got  %+v\nwant %+v", plan, want)
@@ -78,7 +108,7 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	clean, dir := mustRead(t, "testdata/every-key.yaml"), t.TempDir()
+	clean, dir := mustRead(t, "testdata/first-release.yaml"), t.TempDir()
 	write(t, dir, "script.lua", mustRead(t, "testdata/script.lua"))
 	want := mustLoad(t, dir, clean)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
@@ -96,7 +126,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"upper-case SHA":  strings.Replace(clean, want.Scripts[0].SHA1(), strings.ToUpper(want.Scripts[0].SHA1()), 1),
 	} {
 		got := mustLoad(t, dir, text)
-		if got.Digest = want.Digest; !reflect.DeepEqual(got, want) {
+		if !reflect.DeepEqual(settings(got), settings(want)) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -114,7 +144,7 @@ func TestEquivalentSpellings(t *testing.T) {
 		{"records: {allow_empty: true, max_legacy: 10000}", "records:\n  allow_empty: 'ON'\n  max_legacy: 10,000"},
 		{"records: {max_legacy: 10}", "records: {max_legacy: '010'}"},
 		{"  commits: [1234567]", "  commits: !!str 1234567"},
-		{"  inventory: [{static: [a]}]", "  inventory: {static: ' A. '}"},
+		{"  inventory: [{static: [a]}]", "  inventory: {static: ' A '}"},
 		{"  inventory: [{command: [list]}]", "  inventory: {command: list}"},
 		{"  inventory: [{file: /home/me/hosts}]", "  inventory: [{file: ~/hosts}]"},
 		{"  inventory: {nomad: {job_prefix: o, namespace: [a]}}", "  inventory: {nomad: {job_prefix: o, namespace: a}}"},
@@ -126,7 +156,7 @@ func TestEquivalentSpellings(t *testing.T) {
 		},
 	} {
 		want, got := mustLoad(t, dir, edited("", pair[0])), mustLoad(t, dir, edited("", pair[1]))
-		if got.Digest = want.Digest; !reflect.DeepEqual(got, want) {
+		if !reflect.DeepEqual(settings(got), settings(want)) {
 			t.Errorf("%q: got %+v", pair[1], got)
 		}
 	}
@@ -151,7 +181,7 @@ func TestMissingPlan(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	dir := t.TempDir()
-	padding := "#" + strings.Repeat("x", maxFileBytes-len(basic())-1)
+	padding := "#" + strings.Repeat("x", smallfile.MaxBytes-len(basic())-1)
 	mustLoad(t, dir, basic()+padding)
 	wantOneProblem(t, dir, basic()+padding+"x", "plan.yaml: the plan is larger than the limit of 1 MiB")
 
@@ -170,7 +200,7 @@ func TestLimits(t *testing.T) {
 	wantOneProblem(t, dir, edited("", "  inventory: {static: ["+strings.Repeat("a,", 50_001)+"]}"), "more than 50000 addresses")
 
 	problems := problemsOf(t, dir, edited("", "  commits:"+strings.Repeat("\n  - x", 1000)))
-	if last := problems[len(problems)-1]; len(problems) != maxProblems+1 || !strings.HasPrefix(last, "plan.yaml:207:5: more problems") {
+	if last := problems[len(problems)-1]; len(problems) != strictyaml.MaxProblems+1 || !strings.HasPrefix(last, "plan.yaml:207:5: more problems") {
 		t.Errorf("%d problems, ending with %s", len(problems), last)
 	}
 }
@@ -178,11 +208,13 @@ func TestLimits(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add([]byte(basic()))
 	f.Add(Starter())
-	f.Add([]byte(mustRead(f, "testdata/every-key.yaml")))
+	f.Add([]byte(mustRead(f, "testdata/later-keys.yaml")))
+	f.Add([]byte(mustRead(f, "testdata/first-release.yaml")))
 	f.Add([]byte(edited("", "  waivers: [&w {publisher: a, reason: b, until: 1 Feb 2027 18:00}, {<<: *w}]\n---\n")))
 	f.Add([]byte(withScripts("{contract: owner-delete, go_source: {file: release.go.txt, name: deleteIfSameOwner}}")))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		plan, problems := parse(data, "testdata")
+		plan, _, err := load(planFile{name: "fuzz", dir: "testdata", data: data})
+		problems, _ := errors.AsType[Problems](err)
 		if (plan == nil) == (problems == nil) {
 			t.Fatalf("plan %v with problems %v", plan, problems)
 		}

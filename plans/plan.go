@@ -1,8 +1,7 @@
-// Package plans turns a YAML plan into a validated value, and resolves the
-// secrets and certificates that it refers to.
+// Package plans turns a YAML plan into a validated value.
 //
 // The struct tags in this file declare the plan's keys, once, for the loader,
-// its suggestions and the JSON Schema. The type field explains them.
+// its suggestions and the JSON Schema. strictyaml.Field explains them.
 package plans
 
 import (
@@ -13,7 +12,7 @@ import (
 )
 
 // Plan is a validated plan: defaults are filled in, paths are resolved against
-// the plan's folder, and every script matches its pin.
+// the folder of the file that holds them, and every script matches its pin.
 type Plan struct {
 	Name string
 	// Environment is empty if the plan names none.
@@ -26,15 +25,17 @@ type Plan struct {
 	Records    Records
 	Scripts    []lua.Script
 	Publishers Publishers
-	// Digest is the SHA-256, in hex, of the plan file.
+	// Digest is the SHA-256, in hex, of the plan file. With extends, it is that of
+	// the files' own digests, one a line, from the plan to its last base.
 	Digest string
 }
 
 // document is a plan as written, before its scripts are read.
 type document struct {
 	Version     string     `key:"version,required" as:"format" doc:"the plan format, which is 1"`
+	Extends     string     `key:"extends" as:"path" doc:"the file of the base plan"`
 	Name        string     `key:"name,blank" as:"sentence" doc:"a name for the rollout"`
-	Environment string     `key:"environment" as:"text" doc:"the name of the environment that the plan is for"`
+	Environment string     `key:"environment" as:"environment" doc:"the name of the environment that the plan is for"`
 	Redis       Redis      `key:"redis,blank" doc:"where the route records live"`
 	Records     Records    `key:"records,blank" doc:"which keys are route records, and how many of each class may remain"`
 	Scripts     []pin      `key:"scripts,required" doc:"the delete scripts, each with its contract, source and SHA"`
@@ -44,7 +45,7 @@ type document struct {
 
 // Fence makes Redis refuse every script on a route key that is not pinned.
 type Fence struct {
-	Users []string `key:"users,required" as:"text" doc:"the ACL users that publishers log in as, such as default"`
+	Users []string `key:"users,required" as:"acl-user" doc:"the ACL users that publishers log in as, such as default"`
 }
 
 // pin is one entry of scripts: exactly one of Builtin, File and GoSource is set.
@@ -65,10 +66,10 @@ type goSource struct {
 
 // Redis says where the route records live.
 type Redis struct {
-	URL      string    `key:"url" as:"redis-url" doc:"host:port, or a redis:// or rediss:// URL, of any one node"`
+	URL      string    `key:"url" as:"redis-url" doc:"host:port, or a redis:// or rediss:// URL, of any one node, or of several between commas"`
 	Username string    `key:"username,blank" as:"text" doc:"the ACL user"`
-	Password Secret    `key:"password" doc:"the Redis password"`
-	TLS      *TLS      `key:"tls" doc:"true, or the TLS settings"`
+	Password Secret    `key:"password,either" doc:"the Redis password"`
+	TLS      *TLS      `key:"tls,switch" doc:"true, or the TLS settings"`
 	Sentinel *Sentinel `key:"sentinel" doc:"the settings for a url that names a Sentinel"`
 	// AddressMap maps an announced host:port to a reachable one, both in the
 	// canonical form of hostlist.Addr.
@@ -80,7 +81,7 @@ type Redis struct {
 type Sentinel struct {
 	Master   string `key:"master,required" as:"text" doc:"the name under which Sentinel monitors the primary"`
 	Username string `key:"username,blank" as:"text" doc:"Sentinel's own ACL user"`
-	Password Secret `key:"password" doc:"Sentinel's own password"`
+	Password Secret `key:"password,either" doc:"Sentinel's own password"`
 }
 
 // Secret says where a password or token is kept: at most one field is set.
@@ -94,9 +95,9 @@ type TLS struct {
 	CAFile     string `key:"ca_file" as:"path" doc:"a PEM file of the authorities to trust in place of the system's"`
 	CertFile   string `key:"cert_file" as:"path" doc:"a PEM file with the client certificate"`
 	KeyFile    string `key:"key_file" as:"path" doc:"a PEM file with the client certificate's key"`
-	ServerName string `key:"server_name" as:"host" doc:"the name that the server's certificate must have"`
+	ServerName string `key:"server_name" as:"host" group:"identity" doc:"the name that the server's certificate must have"`
 	// SpiffeID belongs to a probe, and takes the place of the check of the name.
-	SpiffeID string `key:"spiffe_id" as:"text" doc:"the spiffe:// URI that a publisher's certificate must have"`
+	SpiffeID string `key:"spiffe_id" as:"spiffe-id" group:"identity" doc:"the spiffe:// URI that a publisher's certificate must have"`
 }
 
 // Records says which keys are route records, and how many of each class may remain.
@@ -118,7 +119,7 @@ type Publishers struct {
 	StableFor time.Duration `key:"stable_for" as:"duration" default:"0s" doc:"the time over which every round must pass"`
 	Probe     Probe         `key:"probe,required" doc:"how to ask a publisher for its version, such as {type: grpc, port: 5008}"`
 	// Inventory is nil if the plan has none, and empty if it says [].
-	Inventory     []Source       `key:"inventory" doc:"the sources that list publishers, or [] for none"`
+	Inventory     []Source       `key:"inventory,none" doc:"the sources that list publishers, or [] for none"`
 	OwnerNetworks []netip.Prefix `key:"owner_networks,blank" as:"network" doc:"the networks in which an address found in a record may be probed"`
 	Waivers       []Waiver       `key:"waivers,blank" doc:"the publishers that are excused for not answering"`
 	// FindByConnection and LifecycleWrites have defaults that depend on the probe's type.
@@ -151,8 +152,8 @@ type Probe struct {
 	// Port serves addresses that have none; 0 when the plan gives none.
 	Port    int           `key:"port" as:"port" doc:"the port for addresses that have none"`
 	Timeout time.Duration `key:"timeout" as:"timeout" default:"2s" doc:"the time that one attempt may take"`
-	TLS     *TLS          `key:"tls" doc:"true, or the TLS settings"`
-	Token   Secret        `key:"token" doc:"the bearer token"`
+	TLS     *TLS          `key:"tls,switch" doc:"true, or the TLS settings"`
+	Token   Secret        `key:"token,either" doc:"the bearer token"`
 	// Path and the fields belong to the HTTP probe. A field is a dotted JSON
 	// path, or empty when that fact is not to be read.
 	Path          string `key:"path" as:"url-path" doc:"the path that an http probe requests"`
@@ -196,7 +197,7 @@ type Nomad struct {
 	Region     string   `key:"region" as:"text" doc:"the Nomad region"`
 	Namespaces []string `key:"namespace" as:"namespace" doc:"the publishers' namespaces, or \"*\" for all"`
 	JobPrefix  string   `key:"job_prefix,required" as:"job-prefix" doc:"the literal start of every publisher job's ID"`
-	Token      Secret   `key:"token" doc:"the Nomad ACL token"`
+	Token      Secret   `key:"token,either" doc:"the Nomad ACL token"`
 }
 
 // Waiver excuses a publisher that does not answer, named by address or

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"example.com/routegate/internal/smallfile"
 )
 
 func TestMismatchNamesItsCauseAndTheRightSHA(t *testing.T) {
@@ -35,7 +37,7 @@ func TestMismatchNamesItsCauseAndTheRightSHA(t *testing.T) {
 func TestScriptProblems(t *testing.T) {
 	dir, owner, legacy := t.TempDir(), builtin("owner-delete").SHA1(), builtin("legacy-delete").SHA1()
 	write(t, dir, "empty.lua", "\n")
-	write(t, dir, "large.lua", strings.Repeat("-", maxFileBytes+1))
+	write(t, dir, "large.lua", strings.Repeat("-", smallfile.MaxBytes+1))
 	entry := func(rest string) string { return "{contract: owner-delete, sha1: " + owner + rest + "}" }
 	for scripts, want := range map[string]string{
 		"[]": "scripts is empty",
@@ -57,6 +59,34 @@ func TestScriptProblems(t *testing.T) {
 		entry(", go_source: {file: main.go}"): "go_source.name is missing",
 	} {
 		wantOneProblem(t, dir, withScripts(scripts), want)
+	}
+}
+
+func TestSeveralScriptsForOneContract(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "next.lua", "return 0")
+	next := "{contract: owner-delete, file: next.lua, sha1: " + sha1Of("return 0") + "}, "
+	scripts := mustLoad(t, dir, edited("scripts: [", "scripts: ["+next)).Scripts
+	if len(scripts) != 2 || scripts[0].Source != "return 0" || scripts[1] != builtin("owner-delete") {
+		t.Errorf("got %v", scripts)
+	}
+	exact := "{contract: exact-delete, builtin: true, sha1: " + builtin("exact-delete").SHA1() + "}"
+	wantOneProblem(t, dir, withScripts(exact), "no script that checks the lifecycle ID")
+}
+
+func TestAStarterForTheScriptsOfAGoFile(t *testing.T) {
+	dir := t.TempDir()
+	const name = "a: #1.go"
+	scripts, err := GoScripts(write(t, dir, name, "package a\nconst text = `return 1`\nvar none int\nvar z, a = redis.NewScript(text), redis.NewScript(f())"))
+	if err != nil || len(scripts) != 2 || scripts[0] != (GoScript{Name: "z", Source: "return 1"}) {
+		t.Fatalf("got %v, %v", scripts, err)
+	}
+	wantError(t, scripts[1].Err, "not made of string literals")
+
+	starter := Starter(GoPin{Contract: "lifecycle-delete", File: name, Name: "z", SHA1: sha1Of("return 1")})
+	plan := mustLoad(t, dir, strings.ReplaceAll(strings.Replace(string(starter), placeholder, "1.0", 1), placeholder, "127.0.0.1"))
+	if len(plan.Scripts) != 1 || plan.Scripts[0].Source != "return 1" {
+		t.Errorf("the starter pins %v", plan.Scripts)
 	}
 }
 

@@ -3,24 +3,92 @@
 package connect
 
 import (
+	"cmp"
 	"crypto/tls"
+	"errors"
+	"fmt"
 
+	"example.com/routegate/internal/redisurl"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
 )
 
 // Redis is all that it takes to reach Redis.
-type Redis = plans.Connection
+type Redis struct {
+	// Addr is the host:port of any one node, or of a Sentinel if SentinelMaster is set.
+	Addr string
+	// MoreSeeds are tried in order when Addr does not answer.
+	MoreSeeds []string
+	// Source says where the address came from: "--redis", "redis.url" or a variable's name.
+	Source string
+	DB     int
+	// A Username must be logged in even if Password is empty.
+	Username string
+	Password secret.Value
+	// TLS is nil for plaintext. It has a ServerName only if the plan gives one.
+	TLS *tls.Config
 
-// Resolve combines the --redis flag, the plan and the environment, in that order of precedence.
+	SentinelMaster   string
+	SentinelUsername string
+	SentinelPassword secret.Value
+
+	AddressMap       map[string]string
+	ReplicasOptional bool
+}
+
+// Resolve combines the --redis flag, the plan and the environment, in that order of
+// precedence. The zero plans.Redis stands for no plan.
 func Resolve(plan plans.Redis, flagURL string, getenv func(string) string) (Redis, error) {
-	return plan.Resolve(flagURL, getenv)
+	address, err := chooseAddress(plan, flagURL, getenv)
+	if err != nil {
+		return Redis{}, err
+	}
+	seeds := address.seeds(plan)
+	conn := Redis{
+		Addr: seeds[0].String(), Source: address.source, DB: address.DB, Username: cmp.Or(address.Login.Username, plan.Username),
+		AddressMap: plan.AddressMap, ReplicasOptional: plan.ReplicasOptional,
+	}
+	for _, seed := range seeds[1:] {
+		conn.MoreSeeds = append(conn.MoreSeeds, seed.String())
+	}
+
+	conn.Password, err = password(address.Login, plan.Password, getenv)
+	if err != nil {
+		return Redis{}, fmt.Errorf("the Redis password: %w", err)
+	}
+	// REDIS_PASSWORD is another user's if the URL says that its own has none.
+	if conn.Password == "" && !address.Login.NoPassword {
+		conn.Password = secret.Clean(getenv("REDIS_PASSWORD"))
+	}
+	if err := conn.setSentinel(address, plan.Sentinel, getenv); err != nil {
+		return Redis{}, err
+	}
+	conn.TLS, err = redisTLS(address, plan.TLS, getenv)
+	if err != nil {
+		return Redis{}, err
+	}
+	return conn, nil
 }
 
-// ReadSecret returns the secret, or "" if the plan names none.
-func ReadSecret(s plans.Secret, getenv func(string) string) (secret.Value, error) {
-	return s.Read(getenv)
+func (conn *Redis) setSentinel(address address, inPlan *plans.Sentinel, getenv func(string) string) error {
+	sentinel := cmp.Or(inPlan, &plans.Sentinel{})
+	conn.SentinelMaster = cmp.Or(address.Master, sentinel.Master)
+	if inPlan != nil && inPlan.Master != conn.SentinelMaster {
+		return errors.New(address.source + " has a master_name that differs from redis.sentinel.master; keep the one that is right")
+	}
+	conn.SentinelUsername = cmp.Or(address.SentinelLogin.Username, sentinel.Username)
+	var err error
+	conn.SentinelPassword, err = password(address.SentinelLogin, sentinel.Password, getenv)
+	if err != nil {
+		return fmt.Errorf("the Sentinel password: %w", err)
+	}
+	return nil
 }
 
-// TLSConfig reads the certificates. It returns nil for nil settings, which mean plaintext.
-func TLSConfig(settings *plans.TLS) (*tls.Config, error) { return settings.Config() }
+// password returns the URL's password, or else the plan's.
+func password(inURL redisurl.Login, inPlan plans.Secret, getenv func(string) string) (secret.Value, error) {
+	if inURL.Password != "" {
+		return inURL.Password, nil
+	}
+	return ReadSecret(inPlan, getenv)
+}

@@ -18,6 +18,13 @@ func (Value) GoString() string { return mask }
 // MarshalText masks the value in JSON and YAML.
 func (Value) MarshalText() ([]byte, error) { return []byte(mask), nil }
 
+// Clean makes a secret of the text of a file or a variable. It drops what editors
+// and echo add: a byte order mark, and line endings at the end. Spaces stay, since
+// a password may have them.
+func Clean(text string) Value {
+	return Value(strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n"))
+}
+
 // credentials finds what a library may have sent, or been given, without routegate seeing it:
 // an Authorization header, and the user part of a URL.
 var credentials = regexp.MustCompile(`\b((?:Bearer|Basic) )[\w.~+/=-]+|(://)[^\s/]*(@)`)

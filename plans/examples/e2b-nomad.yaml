@@ -3,24 +3,23 @@
 #
 # Copy packages/shared/pkg/sandbox-catalog/catalog_redis.go from the release that
 # you deploy to this folder, and fill in the marked values. routegate validate
-# prints each script's SHA.
+# prints the sha1 of each script that lacks one.
 version: 1
 name: e2b-lifecycle-ids
 
 # Redis comes from the variables that the orchestrators use: REDIS_CLUSTER_URL or
 # REDIS_URL, REDIS_PASSWORD, REDIS_TLS_ENABLED and REDIS_TLS_CA_BASE64.
 
-records:
-  prefix: "sandbox:routing:"  # older releases: "sandbox:catalog:"
-
 scripts:
-  # Write lifecycle-delete if your release's script takes two IDs, not three.
-  - contract: owner-delete
+  - contract: lifecycle-delete
     go_source: {file: catalog_redis.go, name: deleteIfSameOwner}
     sha1: FILL_IN
-  - contract: legacy-delete
-    go_source: {file: catalog_redis.go, name: deleteIfSameExecution}
-    sha1: FILL_IN
+  # If your release's deleteIfSameOwner takes three IDs, pin this pair in its place.
+  # routegate init --from-go catalog_redis.go works out which you have.
+  # - contract: owner-delete
+  #   go_source: {file: catalog_redis.go, name: deleteIfSameOwner}
+  # - contract: legacy-delete
+  #   go_source: {file: catalog_redis.go, name: deleteIfSameExecution}
 
 publishers:
   # The first release that has the fix. Builds that all report 0.2.0, and those
@@ -35,3 +34,8 @@ publishers:
         job_prefix: orchestrator
   # Your nodes' network. Without it, an owner that only a record names is unknown.
   # owner_networks: [10.0.0.0/8]
+
+# To make Redis refuse the old delete script once the gate is open, name the users
+# that the orchestrators log in as.
+# fence:
+#   users: [default]

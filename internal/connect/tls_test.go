@@ -1,4 +1,4 @@
-package plans
+package connect
 
 import (
 	"crypto/tls"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/routegate/internal/testbed/certtest"
+	"example.com/routegate/plans"
 )
 
 func TestTLSVerifiesBothWays(t *testing.T) {
@@ -17,8 +18,8 @@ func TestTLSVerifiesBothWays(t *testing.T) {
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "cache.internal").TLS}, ClientCAs: ca.Pool, ClientAuth: tls.RequireAndVerifyClientCert}
 	server.StartTLS()
 	defer server.Close()
-	get := func(settings TLS) error {
-		config, err := settings.Config()
+	get := func(settings plans.TLS) error {
+		config, err := TLSConfig(&settings)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -31,19 +32,19 @@ func TestTLSVerifiesBothWays(t *testing.T) {
 
 	client := ca.Issue(t)
 	fromWindows := write(t, dir, "ca.pem", "\ufeff"+strings.ReplaceAll(mustRead(t, ca.CertFile), "\n", "\r\n"))
-	if err := get(TLS{CAFile: fromWindows, CertFile: client.CertFile, KeyFile: client.KeyFile, ServerName: "cache.internal"}); err != nil {
+	if err := get(plans.TLS{CAFile: fromWindows, CertFile: client.CertFile, KeyFile: client.KeyFile, ServerName: "cache.internal"}); err != nil {
 		t.Error(err)
 	}
-	wantError(t, get(TLS{CAFile: ca.CertFile, ServerName: "other.internal"}), "not other.internal")
-	wantError(t, get(TLS{ServerName: "cache.internal"}), "failed to verify certificate")
+	wantError(t, get(plans.TLS{CAFile: ca.CertFile, ServerName: "other.internal"}), "not other.internal")
+	wantError(t, get(plans.TLS{ServerName: "cache.internal"}), "failed to verify certificate")
 }
 
 func TestTLSErrors(t *testing.T) {
 	ca, junk := certtest.NewCA(t), write(t, t.TempDir(), "junk", canary)
-	if config, err := (*TLS)(nil).Config(); config != nil || err != nil {
+	if config, err := TLSConfig(nil); config != nil || err != nil {
 		t.Errorf("nil settings give %v, %v", config, err)
 	}
-	for settings, want := range map[TLS]string{
+	for settings, want := range map[plans.TLS]string{
 		{CAFile: "testdata/none"}: "cannot read ca_file testdata/none",
 		{CAFile: junk}:            "holds no certificate",
 		{CertFile: "testdata/none", KeyFile: ca.KeyFile}:      "cannot read cert_file",
@@ -51,7 +52,7 @@ func TestTLSErrors(t *testing.T) {
 		{CertFile: ca.CertFile, KeyFile: junk}:                "unencrypted key",
 		{CertFile: ca.CertFile, KeyFile: ca.Issue(t).KeyFile}: "does not match",
 	} {
-		_, err := settings.Config()
+		_, err := TLSConfig(&settings)
 		wantError(t, err, want)
 	}
 }
@@ -60,8 +61,8 @@ func TestAuthorityFromTheEnvironment(t *testing.T) {
 	fromEnv, fromPlan := certtest.NewCA(t), certtest.NewCA(t)
 	encoded := base64.StdEncoding.EncodeToString([]byte(mustRead(t, fromEnv.CertFile)))
 	vars := env{"REDIS_TLS_CA_BASE64": encoded[:76] + " \n" + encoded[76:] + "\n"}
-	for settings, want := range map[*TLS]*certtest.CA{nil: fromEnv, {ServerName: "a"}: fromEnv, {CAFile: fromPlan.CertFile}: fromPlan} {
-		c, err := Redis{TLS: settings}.Resolve("rediss://localhost", vars.get)
+	for settings, want := range map[*plans.TLS]*certtest.CA{nil: fromEnv, {ServerName: "a"}: fromEnv, {CAFile: fromPlan.CertFile}: fromPlan} {
+		c, err := Resolve(plans.Redis{TLS: settings}, "rediss://localhost", vars.get)
 		if err != nil || !c.TLS.RootCAs.Equal(want.Pool) {
 			t.Errorf("%+v trusts the wrong authority: %v", settings, err)
 		}

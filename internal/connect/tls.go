@@ -1,14 +1,18 @@
-package plans
+package connect
 
 import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+
+	"example.com/routegate/internal/smallfile"
+	"example.com/routegate/plans"
 )
 
-// Config reads the certificates. It returns nil for a nil t, which means plaintext.
-func (t *TLS) Config() (*tls.Config, error) {
+// TLSConfig reads the certificates. It returns nil for a nil t, which means plaintext.
+// Checking a SpiffeID is left to the probe.
+func TLSConfig(t *plans.TLS) (*tls.Config, error) {
 	if t == nil {
 		return nil, nil
 	}
@@ -18,7 +22,8 @@ func (t *TLS) Config() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs, err = certPool(bundle); err != nil {
+		config.RootCAs, err = certPool(bundle)
+		if err != nil {
 			return nil, fmt.Errorf("ca_file %s %w", t.CAFile, err)
 		}
 	}
@@ -41,9 +46,9 @@ func (t *TLS) Config() (*tls.Config, error) {
 }
 
 func readPEM(key, path string) ([]byte, error) {
-	data, err := readText(path)
+	data, err := smallfile.ReadText(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s %s: %w; paths are relative to the plan's folder", key, path, err)
+		return nil, fmt.Errorf("cannot read %s %s: %w; paths are relative to the plan file that holds them", key, path, err)
 	}
 	return data, nil
 }

@@ -1,4 +1,4 @@
-# Every key that can share one plan.
+# Every key of the first release. It must load in every later one, so never edit it.
 version: 1
 name: lifecycle-ids
 redis:

@@ -1,4 +1,4 @@
-package plans
+package connect
 
 import (
 	"errors"
@@ -6,22 +6,24 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"example.com/routegate/internal/secret"
+	"example.com/routegate/internal/smallfile"
+	"example.com/routegate/plans"
 )
 
 // usualVariable matches names like E2B_REDIS_PASSWORD_2. Other text may be the
 // secret itself, typed where its variable's name belongs.
 var usualVariable = regexp.MustCompile(`^([A-Z]{1,16}|[A-Z]\d[A-Z])(_+([A-Z]{1,16}|[A-Z]\d[A-Z]|\d{1,2}))*$`)
 
-// Read returns the secret, or "" if the plan names none. Its errors hold
+// ReadSecret returns the secret, or "" if the plan names none. Its errors hold
 // neither the secret nor a name that might be one.
-func (s Secret) Read(getenv func(string) string) (secret.Value, error) {
+func ReadSecret(s plans.Secret, getenv func(string) string) (secret.Value, error) {
 	switch {
 	case s.Env != "":
-		if value := getenv(s.Env); value != "" {
-			return secret.Value(value), nil
+		value := secret.Clean(getenv(s.Env))
+		if value != "" {
+			return value, nil
 		}
 		if usualVariable.MatchString(s.Env) {
 			return "", fmt.Errorf("the environment variable %s is empty or not set; export it, or change the plan", s.Env)
@@ -34,22 +36,22 @@ func (s Secret) Read(getenv func(string) string) (secret.Value, error) {
 }
 
 func readSecretFile(path string) (secret.Value, error) {
-	data, err := readText(path)
+	data, err := smallfile.ReadText(path)
 	if err != nil {
 		// Only a path that exists is known not to be the secret itself.
-		name := "the file that the plan names"
+		name, dir := "the file that the plan names", filepath.Dir(path)
 		if exists(path) {
 			name = path
-		} else if dir := filepath.Dir(path); exists(dir) {
+		} else if exists(dir) {
 			name += " in " + dir
 		}
 		return "", fmt.Errorf("cannot read %s: %w; give the path of a file that holds only the secret", name, err)
 	}
-	value := strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r")
+	value := secret.Clean(string(data))
 	if value == "" {
 		return "", fmt.Errorf("%s is empty; write the secret into it", path)
 	}
-	return secret.Value(value), nil
+	return value, nil
 }
 
 func exists(path string) bool {

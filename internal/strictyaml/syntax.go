@@ -1,4 +1,4 @@
-package plans
+package strictyaml
 
 import (
 	"regexp"
@@ -21,20 +21,22 @@ var pastingFaults = []struct {
 	{regexp.MustCompile(`(?m)^ *(\t)[ \t]*[^\s#]`), "this line is indented with a tab", "indent with spaces"},
 	{regexp.MustCompile(`(?m)^[^#\n]*?(\x{a0})`), "this is a no-break space", "type a plain space in its place"},
 	{regexp.MustCompile("(?m)^(```)"), "this is a Markdown code fence", "remove the fence lines"},
-	{regexp.MustCompile(`([\x00-\x08\x0b\x0c\x0e-\x1f\x7f])`), "this is a control character", "save the plan as plain text in UTF-8"},
+	{regexp.MustCompile(`([\x00-\x08\x0b\x0c\x0e-\x1f\x7f])`), "this is a control character", "save the file as plain text in UTF-8"},
 }
 
 // syntaxProblem locates a parser error, which has a line at best.
 func syntaxProblem(err error, text string) *Problem {
 	const invalid = "not valid YAML: "
 	parts := yamlError.FindStringSubmatch(err.Error())
-	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
+	anchor := unknownAnchor.FindStringSubmatch(parts[2])
+	if anchor != nil {
 		// The name is left out: it may be a password that starts with *.
 		before, _, _ := strings.Cut(text, "*"+anchor[1])
 		return problemAfter(before, "this alias names no anchor", "define the anchor above it, or quote a value that starts with *")
 	}
 	for _, fault := range pastingFaults {
-		if match := fault.pattern.FindStringSubmatchIndex(text); match != nil {
+		match := fault.pattern.FindStringSubmatchIndex(text)
+		if match != nil {
 			return problemAfter(text[:match[2]], invalid+fault.message, fault.fix)
 		}
 	}
