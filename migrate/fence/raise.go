@@ -68,7 +68,7 @@ func Raise(ctx context.Context, gateNode shards.Node, nodes []shards.Node, rule 
 	})...)
 }
 
-func stopsRaise(f finding.Finding) bool { return f.Level != finding.Warn && !shards.Passing(f) }
+func stopsRaise(f finding.Finding) bool { return f.Level != finding.Warn && !shards.Transient(f) }
 
 type raising struct {
 	rule    Rule

@@ -2,10 +2,14 @@ package e2e_test
 
 import (
 	"fmt"
+	"net"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/stockscripts"
 	"example.com/routegate/lua"
@@ -18,17 +22,17 @@ var (
 	scriptWithFix   = lua.Script{Contract: lua.LifecycleDelete, Source: stockscripts.NewestOwner}
 )
 
-// stockFleet is a world whose plan pins the script of E2B's newest release.
-type stockFleet struct {
-	*world
-	fenced bool
-}
+// stockFleet is a world whose plan pins the script of E2B's newest release, and fences the default user.
+type stockFleet struct{ *world }
 
-// fencedFleet returns a fleet whose plan fences the default user. On Redis 6.2 it
-// checks that apply refuses that plan, and reports false: the test can go no further.
+// fencedFleet makes w such a fleet. On Redis 6.2 it checks that apply
+// refuses the plan, and reports false: the test can go no further.
 func fencedFleet(w *world) (stockFleet, bool) {
 	w.t.Helper()
-	f := stockFleet{world: w.publishers(newVersion), fenced: true}
+	w.scripts = fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
+		scriptWithFix.Contract, file(w.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
+	w.topKeys = append(w.topKeys, "fence: {users: [default]}")
+	f := stockFleet{w.publishers(newVersion)}
 	if !ancient(w.server) {
 		return f, true
 	}
@@ -36,20 +40,8 @@ func fencedFleet(w *world) (stockFleet, bool) {
 	return f, false
 }
 
-func (f stockFleet) start(args ...string) *running {
-	scripts := fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
-		scriptWithFix.Contract, file(f.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
-	plan := strings.Replace(read(f.t, f.plan()), pins(), scripts, 1)
-	if f.fenced {
-		plan += "fence: {users: [default]}\n"
-	}
-	return start(f.t, f.env, append([]string{args[0], "--plan", file(f.t, "plan.yaml", plan), "--format", "json"}, args[1:]...)...)
-}
-
-func (f stockFleet) run(args ...string) outcome { return f.start(args...).wait() }
-
 func (f stockFleet) rollBackWithoutPlan() outcome {
-	return run(f.t, nil, "rollback", "--redis", f.server.Addr)
+	return run(f.t, nil, "rollback", "--reason", "a drill", "--redis", f.server.Addr)
 }
 
 // requireFence asks each node whether it refuses the old script on a route key.
@@ -95,7 +87,7 @@ func TestFenceOnAClusterUnderTheLeastACL(t *testing.T) {
 		checked.fail("want ACL LOG to be readable")
 	}
 
-	writer.run("rollback").exits(0).gate(false, 2)
+	writer.run("rollback", "--reason", "a drill").exits(0).gate(false, 2)
 	for _, node := range f.nodes() {
 		if after := node.Do("ACL", "LIST"); after != before {
 			t.Errorf("%s had %s, and has %s", node.Addr, before, after)
@@ -114,6 +106,29 @@ func TestFenceWaitsForTheChecks(t *testing.T) {
 	f.requireFence(false, f.server)
 }
 
+func TestFenceWithTheWrongPins(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(standalone(t))
+	if !ok {
+		return
+	}
+	builtInOnly := *f.world
+	builtInOnly.scripts = pins()
+	builtInOnly.run("apply").exits(1, "fail fence-impossible").says("built-in").gate(false, 0)
+	f.requireFence(false, f.server)
+
+	// The current publisher turns out to run a script that the plan does not pin.
+	f.run("apply").exits(0).gate(true, 1)
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(f.fleet[0].IP())}}
+	publisher := redis.NewClient(&redis.Options{Addr: f.server.Addr, Dialer: dialer.DialContext})
+	defer publisher.Close()
+	err := redis.NewScript(stockscripts.ThreeIDOwner).Run(t.Context(), publisher, []string{liveKey(0)}, "e", "l", "o").Err()
+	if !redis.HasErrorPrefix(err, "NOPERM") {
+		t.Fatalf("want a refusal, got %v", err)
+	}
+	f.run("preflight").exits(1, "fail publisher-refused").says(f.fleet[0].IP(), "rollback")
+}
+
 func TestFenceIsRestoredAfterARestart(t *testing.T) {
 	t.Parallel()
 	f, ok := fencedFleet(standalone(t))
@@ -130,6 +145,13 @@ func TestFenceIsRestoredAfterARestart(t *testing.T) {
 	restart()
 	f.run("apply").exits(0).gate(true, 1)
 	f.run("preflight").exits(0)
+
+	restart()
+	watch := f.start("watch", "--repin")
+	testbed.Eventually(t, "watch to restore the fence", func() bool { return strings.Contains(f.server.Do("ACL", "LIST"), "-eval") })
+	watch.await(`"pass"`)
+	check(t, watch.process.Kill())
+	watch.wait()
 
 	// An old build that has returned is the very reason to restore it.
 	restart()
@@ -195,7 +217,7 @@ func TestKilledFenceChangesAreCompleted(t *testing.T) {
 		f.run("apply", "--after-rollback").exits(0)
 		f.requireFence(true, f.server)
 
-		killAt(at.request, 1, "rollback")
+		killAt(at.request, 1, "rollback", "--reason", "a drill")
 		requireLifted()
 	}
 }
