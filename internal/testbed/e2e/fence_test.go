@@ -207,7 +207,7 @@ func TestKilledFenceChangesAreCompleted(t *testing.T) {
 	for _, at := range []struct {
 		request string
 		nth     int
-	}{{word("setuser"), 1}, {`"replaced"`, 1}, {word("setuser") + "\n$7" + word("default"), 1}, {`"replaced"`, 2}} {
+	}{{word("setuser"), 1}, {`"replaced"`, 1}, {word("setuser") + "\n$7\r" + word("default"), 1}, {`"replaced"`, 2}} {
 		if !killAt(at.request, at.nth, "apply", "--after-rollback") {
 			t.Fatalf("apply never sent %q", at.request)
 		}
