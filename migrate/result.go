@@ -54,6 +54,7 @@ type Result struct {
 	Gate         *Gate        `json:"gate,omitempty"`
 	Fence        *Fence       `json:"fence,omitempty"`
 	Record       *Explanation `json:"record,omitempty"`
+	Prune        *Pruning     `json:"prune,omitempty"`
 	Changes      *Changes     `json:"changes,omitempty"`
 
 	// ExpectedPass is when expiry alone will have brought the legacy records within their limit.

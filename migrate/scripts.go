@@ -37,6 +37,9 @@ func (ro *Rollout) checkScripts(ctx context.Context, m mode, r *round, t shards.
 	if depth == pin.Check && m.makes(CheckGate) {
 		findings = excuseMissing(findings, scripts, r.gate)
 	}
+	if depth == pin.Check {
+		findings = append(findings, unproven(ro.Plan.Scripts, r.gate)...)
+	}
 	r.Scripts = scripts
 	if finding.Judge(findings) != finding.Passed {
 		return findings
@@ -48,7 +51,7 @@ func (ro *Rollout) checkScripts(ctx context.Context, m mode, r *round, t shards.
 		remembered.looked, remembered.foundAny = true, foundAny
 	}
 	if depth == pin.Check {
-		return append(findings, unproven(ro.Plan.Scripts, r.gate)...)
+		return findings
 	}
 	if depth == pin.Prove {
 		remembered.provenOn, remembered.proofs = t.Fingerprint(), scripts
