@@ -12,7 +12,7 @@ const (
 	Unverifiable Class = "unverifiable"
 )
 
-// Reason says why no script deletes an unverifiable record.
+// Reason says why a record is unverifiable.
 type Reason string
 
 // The reasons.
@@ -25,6 +25,16 @@ const (
 	BadLifecycle    Reason = "lifecycle_id is empty or not a string"
 	BadOrchestrator Reason = "orchestrator_id is missing, empty or not a string"
 )
+
+// The reasons for which a scan does not judge a record. Classify never gives them, and a script may still delete such a record.
+const (
+	TooLarge   Reason = "the value is larger than 1 MiB"
+	KeyTooLong Reason = "the key is longer than 1,024 bytes"
+	IDTooLong  Reason = "an ID or address is longer than 256 bytes"
+)
+
+// OverLimit reports whether the reason is one of a scan's limits, which says nothing about what a script would do.
+func (r Reason) OverLimit() bool { return r == TooLarge || r == KeyTooLong || r == IDTooLong }
 
 // Record is a classified route record. An ID that is not a string reads as empty.
 type Record struct {

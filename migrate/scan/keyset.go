@@ -1,119 +1,97 @@
 package scan
 
-import (
-	"bytes"
-	"encoding/base64"
-	"encoding/binary"
-	"hash/maphash"
-	"math/bits"
-)
+import "hash/maphash"
 
-const (
-	chunkBits = 16
-	chunkSize = 1 << chunkBits
-	// maxChunks is what a 32-bit reference can address: 4 GiB of keys.
-	maxChunks = 1 << (32 - chunkBits)
-)
+const segmentBits = 8
 
-// keySet remembers the keys of one shard, because SCAN repeats some. It keeps
-// whole keys, since a hash alone could drop a record on a collision. A sandbox
-// ID costs about 24 bytes, with no pointers to trace.
+// keySet remembers the keys of one shard, because SCAN repeats some. It keeps 103 bits of hash for each, under
+// seeds that are new in each scan: 15 to 30 bytes a key however long, with no pointers to trace. Among ten million
+// keys, the chance that any two are taken for each other is below one in 10^17.
 type keySet struct {
-	seed maphash.Seed
-	// chunks hold packed keys. One that is longer than a chunk gets its own.
-	chunks [][]byte
-	// An open-addressed table: tags[i] is 0 or part of the hash of the key at refs[i].
-	tags  []uint8
-	refs  []uint32
+	seeds [2]maphash.Seed
+	// Each segment grows alone, so that growth needs little memory and stays in the processor's cache.
+	segments [1 << segmentBits]segment
+	count    int
+
+	page []hashedKey
+	// warmth keeps the compiler from dropping the reads that warm the cache.
+	warmth uint32
+}
+
+// fingerprint is zero only in an empty slot.
+type fingerprint struct{ home, middle, last uint32 }
+
+type hashedKey struct {
+	segment *segment
+	fingerprint
+}
+
+// segment is an open-addressed table whose size is a power of two.
+type segment struct {
+	slots []fingerprint
 	count int
-	// expected is a guess at the final count, which spares the table its steps on the way there.
-	expected    int
-	raw, packed []byte
 }
 
 func newKeySet() *keySet {
-	return &keySet{seed: maphash.MakeSeed(), tags: make([]uint8, 1024), refs: make([]uint32, 1024)}
+	s := &keySet{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+	for i := range s.segments {
+		s.segments[i].slots = make([]fingerprint, 8)
+	}
+	return s
 }
 
-// full reports whether another key might not fit.
-func (s *keySet) full() bool { return len(s.chunks) == maxChunks }
-
-// add reports whether key is new. The set must not be full.
-func (s *keySet) add(key string) bool {
-	packed := s.pack(key)
-	i, tag := s.home(packed)
-	for ; s.tags[i] != 0; i = s.after(i) {
-		if s.tags[i] == tag && bytes.HasPrefix(s.chunks[s.refs[i]>>chunkBits][s.refs[i]%chunkSize:], packed) {
-			return false
+// addAll adds keys, and returns those that were new, in the same memory.
+func (s *keySet) addAll(keys []string) []string {
+	s.page = s.page[:0]
+	for _, key := range keys {
+		a, b := maphash.String(s.seeds[0], key), maphash.String(s.seeds[1], key)
+		s.page = append(s.page, hashedKey{&s.segments[a>>(64-segmentBits)], fingerprint{uint32(a), uint32(b), uint32(b>>32) | 1}})
+	}
+	// In a loop of their own the cache misses overlap; one at a time, they are most of the cost.
+	for _, key := range s.page {
+		s.warmth += key.segment.slots[key.segment.wrap(key.home)].last
+	}
+	fresh := keys[:0]
+	for i, key := range s.page {
+		if key.segment.add(key.fingerprint) {
+			fresh = append(fresh, keys[i])
 		}
 	}
-	s.tags[i], s.refs[i] = tag, s.store(packed)
-	if s.count++; s.count > len(s.tags)/8*7 {
+	s.count += len(fresh)
+	return fresh
+}
+
+func (s *segment) wrap(i uint32) uint32 { return i & uint32(len(s.slots)-1) }
+
+// find returns the slot that holds a fingerprint, or the empty one where it belongs.
+func (s *segment) find(f fingerprint) *fingerprint {
+	for i := f.home; ; i++ {
+		slot := &s.slots[s.wrap(i)]
+		if slot.last == 0 || *slot == f {
+			return slot
+		}
+	}
+}
+
+func (s *segment) add(f fingerprint) bool {
+	slot := s.find(f)
+	if slot.last != 0 {
+		return false
+	}
+	*slot = f
+	s.count++
+	if s.count > len(s.slots)*4/5 {
 		s.grow()
 	}
 	return true
 }
 
-// pack gives each key its own encoding, of which none starts another: a header
-// with the key's length and a flag, then the key. IDs and UUIDs use only the
-// base64 alphabet, so with the flag each four characters take three bytes.
-func (s *keySet) pack(key string) []byte {
-	s.raw = append(s.raw[:0], key...)
-	header, whole := uint64(len(key))<<1, len(key)/4*4
-	packed, err := base64.RawURLEncoding.AppendDecode(binary.AppendUvarint(s.packed[:0], header|1), s.raw[:whole])
-	packed = append(packed, key[whole:]...)
-	if err != nil || len(packed) != packedSize(packed) { // the decoder skips line breaks
-		packed = append(binary.AppendUvarint(packed[:0], header), key...)
-	}
-	s.packed = packed
-	return packed
-}
-
-// packedSize is the size of the packed key at the start of data.
-func packedSize(data []byte) int {
-	header, width := binary.Uvarint(data)
-	length := int(header >> 1)
-	return width + length - int(header&1)*(length/4)
-}
-
-// home is where the search for a packed key starts, and its tag.
-func (s *keySet) home(packed []byte) (int, uint8) {
-	hash := maphash.Bytes(s.seed, packed)
-	i, _ := bits.Mul64(hash, uint64(len(s.tags)))
-	return int(i), max(uint8(hash), 1)
-}
-
-func (s *keySet) after(i int) int {
-	if i+1 == len(s.tags) {
-		return 0
-	}
-	return i + 1
-}
-
-func (s *keySet) store(packed []byte) uint32 {
-	last := len(s.chunks) - 1
-	if last < 0 || len(s.chunks[last])+len(packed) > chunkSize {
-		s.chunks = append(s.chunks, make([]byte, 0, max(chunkSize, len(packed))))
-		last++
-	}
-	ref := uint32(last<<chunkBits | len(s.chunks[last]))
-	s.chunks[last] = append(s.chunks[last], packed...)
-	return ref
-}
-
-// grow enlarges the table, and refills it by reading the chunks in order.
-func (s *keySet) grow() {
-	size := max(2*len(s.tags), s.expected/3*4)
-	s.tags, s.refs = make([]uint8, size), make([]uint32, size)
-	for c, chunk := range s.chunks {
-		for offset := 0; offset < len(chunk); {
-			end := offset + packedSize(chunk[offset:])
-			i, tag := s.home(chunk[offset:end])
-			for s.tags[i] != 0 {
-				i = s.after(i)
-			}
-			s.tags[i], s.refs[i] = tag, uint32(c<<chunkBits|offset)
-			offset = end
+func (s *segment) grow() {
+	old := s.slots
+	s.slots = make([]fingerprint, 2*len(old))
+	for _, f := range old {
+		if f.last != 0 {
+			*s.find(f) = f
 		}
 	}
 }

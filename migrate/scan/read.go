@@ -13,13 +13,9 @@ import (
 // one Record for each key, in batches that are valid during the call. A key that does not exist is Gone.
 // It returns visit's first error, or an error for node.Problem to explain.
 func ReadKeys(ctx context.Context, node shards.Node, keys []string, visit func([]Record) error) error {
-	f := fetcher{node: node, everyExpiry: true}
+	r := newReader(newGauge(node, time.Time{}), true)
 	for batch := range slices.Chunk(keys, nearPage) {
-		records, err := f.fetch(ctx, batch)
-		if err != nil {
-			return err
-		}
-		if err := visit(records); err != nil {
+		if err := r.read(ctx, batch, visit); err != nil {
 			return err
 		}
 	}

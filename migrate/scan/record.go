@@ -7,6 +7,13 @@ import (
 	"example.com/routegate/internal/route"
 )
 
+// The most bytes that a record may have in its value, in its key and in each ID. Beyond them it is unverifiable.
+const (
+	MaxValue = 1 << 20
+	MaxKey   = 1024
+	MaxID    = 256
+)
+
 // What PTTL answers in place of a time.
 const (
 	noExpiry = -1
@@ -19,6 +26,7 @@ const longestTTL = 250 * 365 * 24 * time.Hour
 // Record is one key as it was read. Its strings share a buffer that the next read
 // overwrites: keep a Clone, or a strings.Clone of single fields.
 type Record struct {
+	// Key is cut short, and ends in a hash, if a scan finds it longer than MaxKey.
 	Key string
 	route.Record
 	// Value is the record's exact bytes. It is empty if the key holds no string, or one that is too large to read.
@@ -53,4 +61,15 @@ func (r *Record) setTTL(milliseconds int64, now time.Time) {
 	}
 }
 
-func (r *Record) setWritten(now time.Time) { r.Written = r.WrittenAt(r.Expires, now) }
+func unverifiable(reason route.Reason) route.Record {
+	return route.Record{Class: route.Unverifiable, Reason: reason}
+}
+
+// dropLongIDs keeps IDs beyond MaxID out of every count and report. A record that has one is unverifiable.
+func (r *Record) dropLongIDs() {
+	for _, id := range [...]*string{&r.ExecutionID, &r.LifecycleID, &r.OrchestratorID, &r.OrchestratorIP} {
+		if len(*id) > MaxID {
+			*id, r.Class, r.Reason = "", route.Unverifiable, route.IDTooLong
+		}
+	}
+}

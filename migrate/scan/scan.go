@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"strconv"
 	"sync"
 	"time"
 
@@ -13,22 +13,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/shards"
 )
 
-const (
-	// nearPage keys keep Redis busy for about a millisecond, which is what other clients wait.
-	nearPage = 1000
-	// A cursor takes one round trip a page, so a distant node, idle in between, gets larger pages.
-	farPage      = 2500
-	farRoundTrip = 5 * time.Millisecond
-	// A page takes two round trips to fetch and one to list: this many fetchers keep up with the cursor.
-	fetchers = 3
-	// parallelShards bounds memory on a large cluster.
-	parallelShards = 16
-)
-
-var errTooManyKeys = errors.New("one shard holds more than 4 GiB of route keys")
+// parallelShards bounds memory on a large cluster.
+const parallelShards = 16
 
 // Options configures a scan.
 type Options struct {
@@ -122,7 +112,7 @@ type scanner struct {
 }
 
 func newScanner(opts Options) *scanner {
-	s := &scanner{Options: opts, limiter: rate.NewLimiter(rate.Inf, farPage*2)}
+	s := &scanner{Options: opts, limiter: rate.NewLimiter(rate.Inf, 2*farPage*matchCost)}
 	s.tally = NewTally(opts.Prefix, nil)
 	s.tally.timed = opts.Expiries
 	if opts.Rate > 0 {
@@ -144,123 +134,64 @@ func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Findin
 		s.tally.shard(n.Addr)
 		s.keys += n.Keys()
 	}
+	discovered := time.Now()
+	evictions := make([][]finding.Finding, len(nodes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelShards)
-	for _, n := range nodes {
+	for i, n := range nodes {
 		group.Go(func() error {
-			if err := s.shard(ctx, n); err != nil {
+			err := s.shard(ctx, newGauge(n, discovered))
+			if err == nil {
+				evictions[i], err = evictedSinceDiscovery(ctx, n)
+			}
+			if err != nil {
 				return nodeError{err, n}
 			}
 			return nil
 		})
 	}
 	stop, stopped := errors.AsType[nodeError](group.Wait())
+	findings := slices.Concat(evictions...)
+	if stopped {
+		findings = append(findings, s.explain(stop))
+	}
+	return findings
+}
+
+func (s *scanner) explain(stop nodeError) finding.Finding {
 	_, byVisitor := errors.AsType[visitError](stop.error)
 	switch {
-	case !stopped:
-		return nil
 	case byVisitor:
-		return []finding.Finding{{
+		return finding.Finding{
 			Level: finding.Unknown, Code: finding.CutShort, Subject: s.Prefix, Message: "the scan was stopped: " + stop.Error(),
 			Hint: "Put that right, and run this again.",
-		}}
+		}
 	case errors.Is(stop.error, errTooManyOwners), errors.Is(stop.error, errTooManyKeys):
-		return []finding.Finding{{
+		return finding.Finding{
 			Level: finding.Unknown, Code: finding.RecordsOverLimit, Subject: s.Prefix, Message: stop.Error(),
 			Hint: "Check that the prefix matches route records only.",
-		}}
+		}
 	default:
-		return []finding.Finding{stop.node.Problem(stop.error)}
+		return stop.node.Problem(stop.error)
 	}
 }
 
-// shard overlaps three stages: listing a node's keys, dropping the repeats, and fetching the rest.
-func (s *scanner) shard(ctx context.Context, node shards.Node) error {
-	pageSize := nearPage
-	if node.RoundTrip > farRoundTrip {
-		pageSize = farPage
+// evictedSinceDiscovery warns if a node has evicted keys, for whatever reason, while it was scanned.
+func evictedSinceDiscovery(ctx context.Context, node shards.Node) ([]finding.Finding, error) {
+	if node.Info("evicted_keys") == "" || node.Info("maxmemory") == "0" {
+		return nil, nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	pages, batches := make(chan []string, 1), make(chan []string)
-	group.Go(func() error {
-		defer close(pages)
-		return s.list(ctx, node, pageSize, pages)
-	})
-	group.Go(func() error {
-		defer close(batches)
-		return s.sift(ctx, node, pageSize, pages, batches)
-	})
-	for range fetchers {
-		group.Go(func() error {
-			f := fetcher{node: node, everyExpiry: s.Expiries}
-			for keys := range batches {
-				entries, err := f.fetch(ctx, keys)
-				if err == nil {
-					err = s.take(node, entries)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+	before, _ := strconv.Atoi(node.Info("evicted_keys"))
+	info, err := infoSection(ctx, node, "stats")
+	after, _ := strconv.Atoi(info("evicted_keys"))
+	if err != nil || after <= before {
+		return nil, err
 	}
-	return group.Wait()
-}
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
-
-func (s *scanner) list(ctx context.Context, node shards.Node, pageSize int, pages chan<- []string) error {
-	// A cursor means nothing to another process, so it stays on one connection.
-	conn := node.Client.Conn()
-	defer conn.Close()
-	pattern := globEscaper.Replace(s.Prefix) + "*"
-	for cursor := uint64(0); ; {
-		keys, next, err := conn.Scan(ctx, cursor, pattern, int64(pageSize)).Result()
-		if err == nil {
-			err = send(ctx, pages, keys)
-		}
-		if cursor = next; err != nil || cursor == 0 {
-			return err
-		}
-	}
-}
-
-// sift passes on each key once, no faster than the rate allows.
-func (s *scanner) sift(ctx context.Context, node shards.Node, pageSize int, pages <-chan []string, batches chan<- []string) error {
-	seen, examined := newKeySet(), 0
-	for keys := range pages {
-		examined += pageSize
-		seen.expected = int(float64(node.Keys()) * min(float64(seen.count+len(keys))/float64(examined), 1))
-		fresh := keys[:0]
-		for _, key := range keys {
-			if seen.full() {
-				return errTooManyKeys
-			}
-			if seen.add(strings.TrimPrefix(key, s.Prefix)) {
-				fresh = append(fresh, key)
-			}
-		}
-		for batch := range slices.Chunk(fresh, s.limiter.Burst()/2) {
-			if delay := s.limiter.ReserveN(time.Now(), len(batch)).Delay(); delay > 0 {
-				shards.Pause(ctx, delay)
-			}
-			if err := send(ctx, batches, batch); err != nil {
-				return err
-			}
-		}
-		s.advance(pageSize)
-	}
-	return nil
-}
-
-func send(ctx context.Context, to chan<- []string, keys []string) error {
-	select {
-	case to <- keys:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return []finding.Finding{{
+		Level: finding.Warn, Code: finding.RecordsEvicted, Subject: node.Addr,
+		Message: "Redis " + node.Addr + " evicted " + prose.Count(after-before, "key") + " during the scan, and routes may be among them",
+		Hint:    "Raise its maxmemory or free some memory: a sandbox whose route is evicted gets no traffic.",
+	}}, nil
 }
 
 func (s *scanner) advance(examined int) {

@@ -1,0 +1,201 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/migrate/shards"
+)
+
+const (
+	// nearPage records keep Redis busy for about a millisecond, which is what other clients wait.
+	nearPage = 1000
+	// A cursor takes one round trip a page, so a distant node, idle in between, gets larger pages.
+	farPage      = 2500
+	farRoundTrip = 5 * time.Millisecond
+	// matchCost is how many other keys SCAN passes over for the cost of listing and reading one record.
+	matchCost = 5
+	// A page takes two round trips to fetch and one to list: this many fetchers keep up with the cursor.
+	fetchers = 3
+	// maxKeys holds the key set of one shard to 3 GiB.
+	maxKeys = 200_000_000
+)
+
+var errTooManyKeys = fmt.Errorf("one shard holds more than %s route keys", prose.Number(maxKeys))
+
+// page is the answer to one SCAN.
+type page struct {
+	keys []string
+	// examined is about how many keys Redis looked at to find them.
+	examined int
+}
+
+// shard overlaps three stages: listing a node's keys, dropping the repeats, and fetching the rest.
+func (s *scanner) shard(ctx context.Context, g *gauge) error {
+	readers := fetchers
+	if g.last.limited && g.last.spare < connectionsCost {
+		readers = 1 // each connection takes memory too
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	pages, batches := make(chan page, 1), make(chan []string)
+	group.Go(func() error {
+		defer close(pages)
+		return s.list(ctx, g, pages)
+	})
+	group.Go(func() error {
+		defer close(batches)
+		return s.sift(ctx, g.node, pages, batches)
+	})
+	for range readers {
+		group.Go(func() error {
+			r := newReader(g, s.Expiries)
+			for keys := range batches {
+				if err := r.read(ctx, keys, func(records []Record) error { return s.take(g.node, records) }); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// pageSize is the COUNT of the next SCAN. The fewer keys matched in the last page, the larger it is.
+func pageSize(roundTrip time.Duration, last page, r room, longestKey int) int {
+	size := nearPage
+	if roundTrip > farRoundTrip {
+		size = farPage
+	}
+	if last.examined > 0 {
+		matched := min(float64(len(last.keys))/float64(last.examined), 1)
+		size = int(float64(size) * matchCost / (1 + (matchCost-1)*matched))
+	}
+	if r.tight() {
+		if longestKey == 0 {
+			longestKey = MaxKey
+		}
+		// Redis holds each key twice: in a list, and then in the reply.
+		size = min(size, int(r.budget())/(2*longestKey+keyOverhead))
+	}
+	return max(size, 1)
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
+
+func (s *scanner) list(ctx context.Context, g *gauge, pages chan<- page) error {
+	// A cursor means nothing to another process, so it stays on one connection.
+	l := lister{conn: g.node.Client.Conn(), pattern: globEscaper.Replace(s.Prefix) + "*"}
+	l.replies.longest, l.replies.digest = MaxKey, new(maphash.Hash)
+	defer l.conn.Close()
+	var last page
+	for {
+		room, err := g.room(ctx)
+		if err != nil {
+			return err
+		}
+		last, err = l.next(ctx, pageSize(g.node.RoundTrip, last, room, l.longestKey))
+		if err != nil {
+			return err
+		}
+		if l.cursor == 0 {
+			_ = l.conn.Close() // a small scan then reads its records on the same connection
+			return send(ctx, pages, last)
+		}
+		if err := send(ctx, pages, last); err != nil {
+			return err
+		}
+	}
+}
+
+// lister follows one cursor.
+type lister struct {
+	conn       *redis.Conn
+	pattern    string
+	cursor     uint64
+	replies    replies
+	longestKey int
+}
+
+func (l *lister) next(ctx context.Context, count int) (page, error) {
+	l.replies.reset()
+	err := l.conn.Process(ctx, redis.NewRawWriteToCmd(ctx, &l.replies, "scan", l.cursor, "match", l.pattern, "count", count))
+	answers := l.replies.list
+	switch {
+	case err != nil:
+		return page{}, err
+	case len(answers) == 0:
+		return page{}, errors.New("SCAN returned no cursor")
+	case answers[0].kind == errorReply:
+		return page{}, l.replies.refusal(answers[0])
+	}
+	text := string(l.replies.data) // the keys outlive the buffer
+	l.cursor, err = strconv.ParseUint(text[answers[0].start:answers[0].end], 10, 64)
+	keys := make([]string, 0, len(answers)-1)
+	for _, key := range answers[1:] {
+		keys = append(keys, text[key.start:key.end])
+		l.longestKey = max(l.longestKey, int(key.size))
+	}
+	return page{keys, count}, err
+}
+
+// sift passes on each key of the node's own once, no faster than the rate allows.
+func (s *scanner) sift(ctx context.Context, node shards.Node, pages <-chan page, batches chan<- []string) error {
+	seen, stray := newKeySet(), strays(node)
+	for p := range pages {
+		fresh := seen.addAll(slices.DeleteFunc(p.keys, stray))
+		if seen.count > maxKeys {
+			return errTooManyKeys
+		}
+		for batch := range slices.Chunk(fresh, s.limiter.Burst()/2) {
+			delay := s.limiter.ReserveN(time.Now(), len(batch)).Delay()
+			if delay > 0 {
+				shards.Pause(ctx, delay)
+			}
+			if err := send(ctx, batches, batch); err != nil {
+				return err
+			}
+		}
+		s.advance(p.examined)
+	}
+	return nil
+}
+
+// strays returns a test for keys that a cluster node lists although their slot belongs to another.
+// No client can read such a key, so it is no route.
+func strays(node shards.Node) func(key string) bool {
+	if !node.Clustered() {
+		return func(string) bool { return false }
+	}
+	// Asking the node searches all its slot ranges, so each slot is asked about once.
+	const slots = 1 << 14
+	var asked, owned [slots]bool
+	return func(key string) bool {
+		if len(key) > MaxKey {
+			return false // cut short, so its slot is not known
+		}
+		slot := shards.Slot(key)
+		if !asked[slot] {
+			asked[slot], owned[slot] = true, node.Owns(key)
+		}
+		return !owned[slot]
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, item T) error {
+	select {
+	case to <- item:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
