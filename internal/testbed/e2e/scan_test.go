@@ -19,6 +19,7 @@ import (
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/shards"
 )
 
 const prefix = catalog.DefaultPrefix
@@ -46,8 +47,8 @@ func TestScanCountsByClassOwnerAndExpiry(t *testing.T) {
 	}
 	w.run("scan", "--format", "text").says("3,733 on 1 shard", "1,230 legacy (32.9%)", "within 1h", prefix+"hash")
 
-	w.run("scan", "--max-legacy", "1230").exits(0)
-	w.run("scan", "--max-legacy", "1229").exits(1, "fail records-legacy")
+	w.run("scan", "--max-legacy", "1233").exits(0)
+	w.run("scan", "--max-legacy", "1232").exits(1, "fail records-legacy")
 	w.recordKeys = []string{"max_unverifiable: 2"}
 	w.run("scan").exits(1, "fail records-unverifiable")
 
@@ -179,4 +180,42 @@ func TestKeysWithNoValueByTheTimeTheyAreRead(t *testing.T) {
 	w.run("scan").exits(0).counts(0, 0, 1)
 	routetest.Set{Owner: "a", Legacy: 3}.Write(t, w.client)
 	w.meanwhile([]string{"scan"}, word("mget"), 1, func() { w.server.Do("FLUSHDB") }).exits(0).counts(0, 0, 0)
+}
+
+func TestAKeyThatGoesBeforeItsTTLIsReadIsNotCounted(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).intercept()
+	set := routetest.Set{Owner: "a", Legacy: 3}
+	set.Write(t, w.client)
+	o := w.meanwhile([]string{"scan"}, word("pttl"), 1, func() { w.server.Do("DEL", set.Key(0)) }).exits(0).counts(0, 2, 0)
+	if o.Records.Expiry[0].Count != 0 {
+		o.fail("no record expires within ten minutes")
+	}
+}
+
+func TestUnverifiableRecordsCountAgainstMaxLegacy(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	w.server.Do("SET", prefix+"blank", `{"execution_id":"e","lifecycle_id":"","orchestrator_id":"a"}`)
+	w.run("scan", "--max-legacy", "0").exits(1, "fail records-legacy")
+	w.run("scan", "--max-legacy", "1").exits(0)
+	w.recordKeys = []string{"max_unverifiable: 1"}
+	w.run("scan", "--max-legacy", "0").exits(0)
+}
+
+func TestAKeyInAnotherNodesSlotIsSkipped(t *testing.T) {
+	t.Parallel()
+	w := clustered(t, 0, redistest.Options{})
+	routetest.Set{Owner: "a", Lifecycle: 30, Legacy: 20}.Write(t, w.client)
+	const key = prefix + "stray"
+	owner := w.cluster.PrimaryOf(key)
+	other := w.cluster.Nodes[(slices.Index(w.cluster.Nodes, owner)+1)%3]
+	slot := strconv.Itoa(shards.Slot(key))
+	other.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", owner.ID())
+	routetest.Batch(t, other.Client, 1, func(pipe redis.Pipeliner, _ int) {
+		pipe.Do(t.Context(), "ASKING")
+		pipe.Set(t.Context(), key, `{"execution_id":"e"}`, 0)
+	})
+	other.Do("CLUSTER", "SETSLOT", slot, "STABLE")
+	w.run("scan").exits(0).counts(30, 20, 0)
 }
