@@ -3,9 +3,8 @@
 //
 // A [Publisher] is called when a VM starts and when it stops. It can follow the
 // gate, writing legacy records until the whole fleet is ready for
-// lifecycle-bearing ones. A [Store] is the plain record access beneath it. A
-// [Gate] is the operator's side: it opens and closes the gate, and reads its
-// history and the publishers' heartbeats.
+// lifecycle-bearing ones. A [Store] is the plain record access beneath it.
+// Only the routegate command changes the gate.
 //
 // The caller owns the Redis client, and closes it.
 package catalog

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -15,15 +16,33 @@ type lifecycle struct {
 
 	started, stopped bool
 	executionID      string
-	// The forms in which its record may be in Redis.
-	bearing, legacy bool
+	// firstStart and nonce are set once, so that a repeated Start writes the same bytes.
+	firstStart time.Time
+	nonce      string
+	written    writes
 	// settled is when a write that Redis never answered is no longer expected to land.
 	settled time.Time
 	// review is when to ask whether all this is still needed. Zero means that it is not.
 	review time.Time
 }
 
-func (l *lifecycle) written() bool { return l.bearing || l.legacy }
+// writes are the records of one lifecycle that may be in Redis. There are
+// several only if Start was repeated, and a write went unconfirmed.
+type writes struct {
+	lifecycleBearing bool
+	legacy           []string // the bytes of each
+}
+
+func (w *writes) add(record Record, value []byte) {
+	switch {
+	case record.LifecycleID != "":
+		w.lifecycleBearing = true
+	case !slices.Contains(w.legacy, string(value)):
+		w.legacy = append(w.legacy, string(value))
+	}
+}
+
+func (w *writes) none() bool { return !w.lifecycleBearing && len(w.legacy) == 0 }
 
 // ledger serializes the calls of each lifecycle. Its own lock is never held
 // across a Redis call, so different lifecycles do not wait for each other.
@@ -56,7 +75,8 @@ func (g *ledger) acquire(key lifecycleKey) (*lifecycle, error) {
 
 func (g *ledger) release(key lifecycleKey, l *lifecycle) {
 	g.mu.Lock()
-	if l.users--; l.users == 0 && l.review.IsZero() {
+	l.users--
+	if l.users == 0 && l.review.IsZero() {
 		delete(g.lifecycles, key)
 	}
 	g.mu.Unlock()

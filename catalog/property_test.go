@@ -37,8 +37,6 @@ type modelVM struct {
 	catalog.Sandbox
 	on                      *modelPublisher
 	started, stopped, wrote bool
-	// legacy is set once it has tried to write a legacy record.
-	legacy bool
 }
 
 type modelRecord struct {
@@ -98,6 +96,7 @@ func TestOnlyOwnersRemoveRoutes(t *testing.T) {
 func (m *model) create(t *rapid.T) *modelVM {
 	m.created++
 	v := &modelVM{Sandbox: vm(rapid.SampledFrom(sandboxes).Draw(t, "sandbox"), fmt.Sprint("l", m.created)), on: m.publisher(t)}
+	v.StartedAt = ownedRecord().StartedAt
 	v.ExecutionID = rapid.SampledFrom([]string{"e1", "e1", "e2"}).Draw(t, "execution")
 	v.NetworkPlacement = rapid.SampledFrom([]json.RawMessage{nil, nil, nil, []byte(`{}`)}).Draw(t, "placement")
 	m.unfinished = append(m.unfinished, v)
@@ -137,20 +136,23 @@ func (m *model) under(f fault, call func()) {
 
 func (m *model) start(t *rapid.T, v *modelVM, f fault) {
 	var err error
+	// A repeated Start may write other bytes.
+	v.MaxLength = time.Duration(rapid.IntRange(1, 2).Draw(t, "hours")) * time.Hour
 	m.under(f, func() { err = v.on.Start(ctx, v.Sandbox) })
 	equal(t, "start failed", err != nil, f != noFault && !v.stopped)
 	m.expectStart(v, f)
 }
 
 func (m *model) expectStart(v *modelVM, f fault) {
-	if v.started = true; v.stopped {
+	v.started = true
+	if v.stopped {
 		if !v.wrote {
 			m.finish(v)
 		}
 		return
 	}
 	legacy := !v.on.enabled && v.NetworkPlacement == nil
-	v.wrote, v.legacy = true, legacy || v.legacy
+	v.wrote = true
 	if f != requestLost {
 		m.records[v.ID] = modelRecord{v, legacy}
 	}
@@ -165,7 +167,8 @@ func (m *model) stop(t *rapid.T, v *modelVM, f fault) {
 
 // expectStop holds the two promises: what a stop may remove, and what it must.
 func (m *model) expectStop(t *rapid.T, v *modelVM, err error) {
-	if v.stopped = true; v.started && err == nil {
+	v.stopped = true
+	if v.started && err == nil {
 		m.finish(v)
 	}
 	record, existed := m.records[v.ID]
@@ -173,7 +176,7 @@ func (m *model) expectStop(t *rapid.T, v *modelVM, err error) {
 	case !existed:
 	case !gone:
 		equal(t, "the route outlived its owner's stop", record.owner == v && err == nil, false)
-	case record.owner == v, record.legacy && v.legacy && record.owner.ExecutionID == v.ExecutionID:
+	case record.owner == v:
 		delete(m.records, v.ID)
 	default:
 		t.Fatalf("%s removed the route of %s", v.LifecycleID, record.owner.LifecycleID)
@@ -197,7 +200,8 @@ func (m *model) stopDuringWrite(t *rapid.T) {
 }
 
 func (m *model) changeGate(t *rapid.T) {
-	if m.enabled = !m.enabled; m.enabled {
+	m.enabled = !m.enabled
+	if m.enabled {
 		openGate(t, m.server.Client)
 	} else {
 		closeGate(t, m.server.Client)
@@ -209,7 +213,8 @@ func (m *model) poll(t *rapid.T) {
 	for _, p := range m.publishers {
 		if p.follows {
 			f := faults.Draw(t, "fault")
-			if m.under(f, p.Poll); f == noFault {
+			m.under(f, p.Poll)
+			if f == noFault {
 				p.enabled = m.enabled
 			}
 		}

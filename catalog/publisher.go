@@ -56,7 +56,8 @@ func (c Config) check() error {
 }
 
 func (c Config) host() string {
-	if host, _, err := net.SplitHostPort(c.Addr); err == nil {
+	host, _, err := net.SplitHostPort(c.Addr)
+	if err == nil {
 		return host
 	}
 	return strings.Trim(c.Addr, "[]")
@@ -108,7 +109,7 @@ func newPublisher(ctx context.Context, client redis.Cmdable, c Config, pollEvery
 	}
 	p.settle = 2 * p.store.limit.Timeout
 	if c.FollowGate {
-		p.follower = gate.NewFollower(p.store.client, p.store.limit, c.Instance, c.Addr, p.build(c))
+		p.follower = gate.NewFollower(p.store.client, p.store.limit, c.Instance, c.Addr, c.build())
 		if err := p.follower.Register(ctx); err != nil {
 			return nil, fmt.Errorf("register the publisher: %w", err)
 		}
@@ -124,8 +125,8 @@ func newPublisher(ctx context.Context, client redis.Cmdable, c Config, pollEvery
 }
 
 // build is what the publisher reports about itself in its heartbeats.
-func (p *Publisher) build(c Config) gate.Build {
-	scripts := map[lua.Contract]string{lua.OwnerDelete: p.store.ownerDelete.SHA, lua.LegacyDelete: p.store.legacyDelete.SHA}
+func (c Config) build() gate.Build {
+	scripts := map[lua.Contract]string{lua.OwnerDelete: ownerDelete.SHA, lua.ExactDelete: exactDelete.SHA}
 	return gate.Build{Version: c.Version, Commit: c.Commit, Scripts: scripts}
 }
 

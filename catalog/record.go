@@ -38,9 +38,18 @@ func (o Owner) complete() bool {
 	return o.ExecutionID != "" && o.LifecycleID != "" && o.OrchestratorID != ""
 }
 
+// storedRecord is a record as it is written.
+type storedRecord struct {
+	Record
+	// Nonce makes the bytes of a publisher's legacy record differ from those of
+	// any other lifecycle. Readers and the scripts that go by IDs ignore it.
+	Nonce string `json:"nonce,omitempty"`
+}
+
 // encode refuses a record that its owner could not delete afterwards.
-func (r Record) encode() ([]byte, error) {
-	if r.ExecutionID == "" || r.LifecycleID != "" && r.OrchestratorID == "" {
+func (r storedRecord) encode() ([]byte, error) {
+	legacy := r.ExecutionID != "" && r.LifecycleID == ""
+	if !legacy && !r.Owner().complete() {
 		return nil, ErrIncompleteOwner
 	}
 	if !utf8.ValidString(r.ExecutionID) || !utf8.ValidString(r.LifecycleID) || !utf8.ValidString(r.OrchestratorID) {
@@ -51,7 +60,8 @@ func (r Record) encode() ([]byte, error) {
 		return nil, fmt.Errorf("the record cannot be stored as JSON: %w", err)
 	}
 	if len(r.NetworkPlacement) > 0 {
-		if seen := route.Classify(string(value)); seen.Class == route.Unverifiable {
+		seen := route.Classify(string(value))
+		if seen.Class == route.Unverifiable {
 			return nil, fmt.Errorf("the record cannot be stored: %s", seen.Reason)
 		}
 	}
@@ -62,9 +72,6 @@ func (r Record) encode() ([]byte, error) {
 // a map, where names match exactly and the last duplicate wins; in a struct neither holds.
 func decodeRecord(value []byte) (Record, error) {
 	seen := route.Classify(string(value))
-	if seen.Class == route.Unverifiable {
-		return Record{}, fmt.Errorf("%w: %s", ErrUnverifiable, seen.Reason)
-	}
 	r := Record{OrchestratorID: seen.OrchestratorID, ExecutionID: seen.ExecutionID, LifecycleID: seen.LifecycleID}
 	var fields map[string]json.RawMessage
 	err := json.Unmarshal(value, &fields)
@@ -74,11 +81,15 @@ func decodeRecord(value []byte) (Record, error) {
 		decodeField(fields, "sandbox_started_at", &r.StartedAt),
 		decodeField(fields, "sandbox_max_length_in_hours", &r.MaxLengthInHours),
 	)
+	if seen.Class == route.Unverifiable {
+		return r, fmt.Errorf("%w: %s", ErrUnverifiable, seen.Reason)
+	}
 	return r, err
 }
 
 func decodeField[T string | int64 | time.Time](fields map[string]json.RawMessage, name string, into *T) error {
-	if value, present := fields[name]; present && json.Unmarshal(value, into) != nil {
+	value, present := fields[name]
+	if present && json.Unmarshal(value, into) != nil {
 		return fmt.Errorf("the record's %s is malformed", name)
 	}
 	return nil
@@ -86,7 +97,8 @@ func decodeField[T string | int64 | time.Time](fields map[string]json.RawMessage
 
 // placement takes JSON null, which is what a nil pointer marshals to, for none.
 func placement(value json.RawMessage) json.RawMessage {
-	if text := bytes.TrimSpace(value); len(text) == 0 || string(text) == "null" {
+	text := bytes.TrimSpace(value)
+	if len(text) == 0 || string(text) == "null" {
 		return nil
 	}
 	return value

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"time"
@@ -13,16 +14,16 @@ import (
 // Unpublished is the outcome of a Stop that had nothing to delete, and did not call Redis.
 const Unpublished Outcome = "unpublished"
 
-// patience is how long a publisher waits for the other half of a lifecycle
-// before it considers forgetting the first.
-const patience = time.Hour
+// rememberFor is how long a publisher keeps a Stop whose Start has not come, or
+// a Start past its TTL whose Stop has not, before it checks whether to forget it.
+const rememberFor = time.Hour
 
 // Sandbox is one VM's run of a sandbox.
 type Sandbox struct {
 	ID string
 	// ExecutionID survives a VM's replacement, and LifecycleID is new at every VM start.
 	ExecutionID, LifecycleID string
-	// StartedAt defaults to now.
+	// StartedAt defaults to the time of the first Start.
 	StartedAt time.Time
 	// MaxLength is the record's TTL. Zero means no expiry.
 	MaxLength time.Duration
@@ -50,49 +51,54 @@ func (p *Publisher) start(ctx context.Context, s Sandbox) (result string, err er
 
 	l.started = true
 	if l.stopped {
-		if !l.written() {
+		if l.written.none() {
 			l.review = time.Time{}
 		}
 		return resultSuppressed, nil
 	}
 	now := time.Now()
-	l.review = now.Add(max(s.MaxLength, 0)).Add(patience)
-	if l.written() && l.executionID != s.ExecutionID {
+	l.review = now.Add(max(s.MaxLength, 0)).Add(rememberFor)
+	if !l.written.none() && l.executionID != s.ExecutionID {
 		return "", errors.New("the lifecycle was started with another execution ID")
 	}
 
-	record := p.record(s, now)
+	if l.firstStart.IsZero() {
+		l.firstStart = now
+	}
+	record := storedRecord{Record: p.record(s, l.firstStart)}
+	result = resultLifecycle
 	if p.follower != nil {
 		enabled := p.follower.BeginWrite()
 		defer p.follower.EndWrite(enabled)
 		if !enabled && record.NetworkPlacement == nil {
-			record.LifecycleID = ""
+			l.nonce = cmp.Or(l.nonce, rand.Text())
+			record.LifecycleID, record.Nonce = "", l.nonce
+			result = resultLegacy
 		}
 	}
 	value, err := prepare(s.ID, record, s.MaxLength)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return "", err
 	}
 
 	l.executionID = s.ExecutionID
-	if record.LifecycleID == "" {
-		l.legacy, result = true, resultLegacy
-	} else {
-		l.bearing, result = true, resultLifecycle
-	}
-	switch err = p.store.set(context.WithoutCancel(ctx), s.ID, value, s.MaxLength); {
+	l.written.add(record.Record, value)
+	err = p.store.set(context.WithoutCancel(ctx), s.ID, value, s.MaxLength)
+	switch {
 	case err == nil && now.After(l.settled):
 		// Whatever an earlier Start wrote is overwritten.
-		l.bearing, l.legacy = result == resultLifecycle, result == resultLegacy
+		l.written = writes{}
+		l.written.add(record.Record, value)
 	case err != nil && !rediscall.Refused(err):
 		l.settled = time.Now().Add(p.settle)
 	}
 	return result, err
 }
 
-func (p *Publisher) record(s Sandbox, now time.Time) Record {
+func (p *Publisher) record(s Sandbox, firstStart time.Time) Record {
 	if s.StartedAt.IsZero() {
-		s.StartedAt = now.UTC()
+		s.StartedAt = firstStart.UTC()
 	}
 	hours := int64(s.MaxLength / time.Hour)
 	if s.MaxLength%time.Hour > 0 {
@@ -104,8 +110,8 @@ func (p *Publisher) record(s Sandbox, now time.Time) Record {
 	}
 }
 
-// Stop deletes a VM's route with the script that fits how it was written, even
-// if ctx is cancelled. It waits for a Start in flight; before any Start it
+// Stop deletes the record that the VM's Start wrote, and no other, even if ctx
+// is cancelled. It waits for a Start in flight; before any Start it
 // deletes nothing and suppresses the late write. After an error it can be repeated.
 func (p *Publisher) Stop(ctx context.Context, sandboxID, lifecycleID string) (Outcome, error) {
 	ctx = context.WithoutCancel(ctx)
@@ -125,7 +131,7 @@ func (p *Publisher) stop(ctx context.Context, key lifecycleKey) (Outcome, error)
 
 	l.stopped = true
 	if !l.started {
-		l.review = time.Now().Add(patience)
+		l.review = time.Now().Add(rememberFor)
 		return Unpublished, nil
 	}
 	mayLand := !l.settled.IsZero() && time.Now().Before(l.settled)
@@ -135,24 +141,29 @@ func (p *Publisher) stop(ctx context.Context, key lifecycleKey) (Outcome, error)
 		// after the delete. Nothing can recall it, so wait it out and delete again.
 		time.Sleep(time.Until(l.settled))
 		first := outcome
-		if outcome, err = p.delete(ctx, key, l); err == nil && first == Deleted {
+		outcome, err = p.delete(ctx, key, l)
+		if err == nil && first == Deleted {
 			outcome = Deleted
 		}
 	}
 	if err == nil {
-		l.bearing, l.legacy, l.review = false, false, time.Time{}
+		l.written, l.review = writes{}, time.Time{}
 	}
 	return outcome, err
 }
 
+// delete tries each record that the lifecycle may have written, until the key is gone.
 func (p *Publisher) delete(ctx context.Context, key lifecycleKey, l *lifecycle) (outcome Outcome, err error) {
 	outcome = Unpublished
-	if l.bearing {
+	if l.written.lifecycleBearing {
 		outcome, err = p.store.Delete(ctx, key.sandboxID, Owner{l.executionID, key.lifecycleID, p.instance})
 	}
-	// To the owner's script, a legacy record is unverifiable.
-	if l.legacy && (!l.bearing || outcome == Unverifiable) {
-		return p.store.DeleteLegacy(ctx, key.sandboxID, l.executionID)
+	for _, value := range l.written.legacy {
+		gone := outcome == Deleted || outcome == Absent
+		if gone || err != nil {
+			break
+		}
+		outcome, err = p.store.delete(ctx, exactDelete, key.sandboxID, value)
 	}
 	return outcome, err
 }

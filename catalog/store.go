@@ -42,10 +42,9 @@ const (
 // Store reads and writes route records on a client that the caller owns. It is
 // safe for concurrent use.
 type Store struct {
-	client                    redis.Cmdable
-	prefix                    string
-	limit                     rediscall.Limit
-	ownerDelete, legacyDelete rediscall.Script
+	client redis.Cmdable
+	prefix string
+	limit  rediscall.Limit
 }
 
 // StoreOption changes a default of NewStore.
@@ -63,19 +62,19 @@ func WithTimeout(timeout time.Duration) StoreOption {
 
 // NewStore does not contact Redis.
 func NewStore(client redis.Cmdable, options ...StoreOption) *Store {
-	client, native := rediscall.WithDeadlines(client)
-	s := &Store{
-		client:       client,
-		prefix:       DefaultPrefix,
-		limit:        rediscall.Limit{Timeout: DefaultTimeout, Native: native},
-		ownerDelete:  builtin(lua.OwnerDelete),
-		legacyDelete: builtin(lua.LegacyDelete),
-	}
+	client, limit := rediscall.Bound(client, DefaultTimeout)
+	s := &Store{client: client, prefix: DefaultPrefix, limit: limit}
 	for _, option := range options {
 		option(s)
 	}
 	return s
 }
+
+var (
+	ownerDelete  = builtin(lua.OwnerDelete)
+	legacyDelete = builtin(lua.LegacyDelete)
+	exactDelete  = builtin(lua.ExactDelete)
+)
 
 func builtin(contract lua.Contract) rediscall.Script {
 	script, _ := lua.Builtin(contract)
@@ -84,27 +83,34 @@ func builtin(contract lua.Contract) rediscall.Script {
 
 // Get reads a lifecycle-bearing or legacy record, with the IDs that the delete
 // scripts see in it. Any other value is ErrUnverifiable, and none is
-// ErrNotFound. If only a field that no script reads is malformed, the rest of
-// the record comes beside the error.
+// ErrNotFound. Beside ErrUnverifiable, or the error for a malformed field, come
+// the fields that could be read, so that a reader can still route traffic.
 func (s *Store) Get(ctx context.Context, sandboxID string) (Record, error) {
-	value, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) ([]byte, error) {
-		return s.client.Get(ctx, s.prefix+sandboxID).Bytes()
-	})
-	var record Record
-	switch {
-	case err == nil:
-		record, err = decodeRecord(value)
-	case errors.Is(err, redis.Nil):
-		err = ErrNotFound
-	case rediscall.WrongType(err):
-		err = fmt.Errorf("%w: its key is not a string", ErrUnverifiable)
+	value, err := s.get(ctx, sandboxID)
+	if err != nil {
+		return Record{}, routeError("read", sandboxID, err)
 	}
+	record, err := decodeRecord(value)
 	return record, routeError("read", sandboxID, err)
+}
+
+func (s *Store) get(ctx context.Context, sandboxID string) ([]byte, error) {
+	key := s.prefix + sandboxID
+	value, err := rediscall.OnKey(ctx, s.limit, key, func(ctx context.Context) ([]byte, error) {
+		return s.client.Get(ctx, key).Bytes()
+	})
+	switch {
+	case errors.Is(err, redis.Nil):
+		return nil, ErrNotFound
+	case rediscall.WrongType(err):
+		return nil, fmt.Errorf("%w: its key is not a string", ErrUnverifiable)
+	}
+	return value, err
 }
 
 // Put stores a record over whatever is there. A ttl of 0 means no expiry.
 func (s *Store) Put(ctx context.Context, sandboxID string, record Record, ttl time.Duration) error {
-	value, err := prepare(sandboxID, record, ttl)
+	value, err := prepare(sandboxID, storedRecord{Record: record}, ttl)
 	if err == nil {
 		err = s.set(ctx, sandboxID, value, ttl)
 	}
@@ -112,7 +118,7 @@ func (s *Store) Put(ctx context.Context, sandboxID string, record Record, ttl ti
 }
 
 // prepare holds every refusal that Put makes without calling Redis.
-func prepare(sandboxID string, record Record, ttl time.Duration) ([]byte, error) {
+func prepare(sandboxID string, record storedRecord, ttl time.Duration) ([]byte, error) {
 	if sandboxID == "" {
 		return nil, errNoSandbox
 	}
@@ -123,8 +129,9 @@ func prepare(sandboxID string, record Record, ttl time.Duration) ([]byte, error)
 }
 
 func (s *Store) set(ctx context.Context, sandboxID string, value []byte, ttl time.Duration) error {
-	_, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) (string, error) {
-		return s.client.Set(ctx, s.prefix+sandboxID, value, ttl).Result()
+	key := s.prefix + sandboxID
+	_, err := rediscall.OnKey(ctx, s.limit, key, func(ctx context.Context) (string, error) {
+		return s.client.Set(ctx, key, value, ttl).Result()
 	})
 	return err
 }
@@ -135,7 +142,7 @@ func (s *Store) Delete(ctx context.Context, sandboxID string, owner Owner) (Outc
 	if !owner.complete() {
 		return "", routeError("delete", sandboxID, ErrIncompleteOwner)
 	}
-	return s.delete(ctx, s.ownerDelete, sandboxID, owner.ExecutionID, owner.LifecycleID, owner.OrchestratorID)
+	return s.delete(ctx, ownerDelete, sandboxID, owner.ExecutionID, owner.LifecycleID, owner.OrchestratorID)
 }
 
 // DeleteLegacy removes a legacy record of the execution, whichever VM wrote
@@ -144,15 +151,16 @@ func (s *Store) DeleteLegacy(ctx context.Context, sandboxID, executionID string)
 	if executionID == "" {
 		return "", routeError("delete", sandboxID, ErrIncompleteOwner)
 	}
-	return s.delete(ctx, s.legacyDelete, sandboxID, executionID)
+	return s.delete(ctx, legacyDelete, sandboxID, executionID)
 }
 
-func (s *Store) delete(ctx context.Context, with rediscall.Script, sandboxID string, ids ...any) (Outcome, error) {
+func (s *Store) delete(ctx context.Context, script rediscall.Script, sandboxID string, args ...any) (Outcome, error) {
 	if sandboxID == "" {
 		return "", routeError("delete", sandboxID, errNoSandbox)
 	}
-	answer, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) (int64, error) {
-		return with.Run(ctx, s.client, []string{s.prefix + sandboxID}, ids...).Int64()
+	key := s.prefix + sandboxID
+	answer, err := rediscall.OnKey(ctx, s.limit, key, func(ctx context.Context) (int64, error) {
+		return script.Run(ctx, s.client, []string{key}, args...).Int64()
 	})
 	if err != nil {
 		return "", routeError("delete", sandboxID, err)
@@ -164,8 +172,10 @@ func (s *Store) delete(ctx context.Context, with rediscall.Script, sandboxID str
 		return Absent, nil
 	case lua.Superseded, lua.OwnerRequired:
 		return Superseded, nil
+	case lua.Unverifiable:
+		return Unverifiable, nil
 	}
-	return Unverifiable, nil
+	return "", routeError("delete", sandboxID, fmt.Errorf("the script gave the unknown answer %d", answer))
 }
 
 func routeError(action, sandboxID string, err error) error {

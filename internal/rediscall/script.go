@@ -18,7 +18,8 @@ type Cluster interface {
 
 // NodeOf returns a client on which a command without a key reaches the primary that serves key.
 func NodeOf(ctx context.Context, client redis.Cmdable, key string) (redis.Cmdable, error) {
-	if c, ok := client.(Cluster); ok {
+	c, ok := client.(Cluster)
+	if ok {
 		return c.MasterForKey(ctx, key)
 	}
 	return client, nil
@@ -55,7 +56,12 @@ func (s Script) Run(ctx context.Context, client redis.Cmdable, keys []string, ar
 // while a slot moves, the client's map names another node than the one that
 // answers; again then reads the map afresh and loads on every primary.
 func (s Script) load(ctx context.Context, client redis.Cmdable, key string, again bool) error {
-	if c, ok := client.(Cluster); ok && again {
+	direct, isDirect := directCallOf(ctx)
+	if isDirect {
+		return direct.node.ScriptLoad(ctx, s.source).Err()
+	}
+	c, isCluster := client.(Cluster)
+	if isCluster && again {
 		return c.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
 			return node.ScriptLoad(ctx, s.source).Err()
 		})

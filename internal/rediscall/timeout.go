@@ -14,39 +14,85 @@ type Limit struct {
 	Timeout time.Duration
 	// Native is set when the client itself gives up at a context's deadline.
 	Native bool
+	// shortcut is set for a cluster client that is not native, if it can use one.
+	shortcut *shortcut
 }
 
 // WithTimeout returns a limit for the same client.
 func (l Limit) WithTimeout(timeout time.Duration) Limit {
-	return Limit{Timeout: timeout, Native: l.Native}
+	l.Timeout = timeout
+	return l
 }
 
-// WithDeadlines returns a client on the same connections, and whether it gives up at a context's deadline.
-func WithDeadlines(client redis.Cmdable) (redis.Cmdable, bool) {
+// Bound returns the client to make calls on, which shares the given one's
+// connections and hooks, and the limit to make them with.
+func Bound(client redis.Cmdable, timeout time.Duration) (redis.Cmdable, Limit) {
+	limit := Limit{Timeout: timeout}
 	switch c := client.(type) {
 	case *redis.Client:
-		if options := c.Options(); options.ReadTimeout >= 0 && options.WriteTimeout >= 0 {
-			// WithTimeout copies the options, so the caller's client keeps its own.
-			own := c.WithTimeout(options.ReadTimeout)
-			own.Options().WriteTimeout, own.Options().ContextTimeoutEnabled = options.WriteTimeout, true
-			return own, true
-		}
+		client, limit.Native = withDeadlines(c)
 	case *redis.ClusterClient:
-		return c, c.Options().ContextTimeoutEnabled && c.Options().ReadTimeout >= 0
+		limit.Native = c.Options().ContextTimeoutEnabled && c.Options().ReadTimeout >= 0
+		if !limit.Native {
+			limit.shortcut = newShortcut(c)
+		}
 	}
-	return client, false
+	return client, limit
 }
 
-// Within returns by the timeout whatever the client's settings. A call on a
-// client that ignores deadlines is left to end at that client's ReadTimeout;
-// its context has expired, so it is not retried.
+// withDeadlines returns a client on the same connections, and whether it gives up at a context's deadline.
+func withDeadlines(client *redis.Client) (*redis.Client, bool) {
+	options := client.Options()
+	deadlinesForbidden := options.ReadTimeout < 0 || options.WriteTimeout < 0
+	if deadlinesForbidden {
+		return client, false
+	}
+	// WithTimeout copies the options, so the caller's client keeps its own.
+	own := client.WithTimeout(options.ReadTimeout)
+	own.Options().WriteTimeout, own.Options().ContextTimeoutEnabled = options.WriteTimeout, true
+	return own, true
+}
+
+// Within returns by the timeout whatever the client's settings.
 func Within[T any](ctx context.Context, l Limit, call func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
 	if l.Native {
 		return call(ctx)
 	}
+	return untilDone(ctx, call)
+}
 
+// OnKey is Within for a call that concerns one key, which is faster on a
+// cluster client. Like the client's own retries, it may repeat a call that failed.
+func OnKey[T any](ctx context.Context, l Limit, key string, call func(context.Context) (T, error)) (T, error) {
+	if l.shortcut == nil {
+		return Within(ctx, l, call)
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
+	defer cancel()
+	direct := l.shortcut.begin(ctx, key)
+	if direct != nil {
+		value, err := call(direct)
+		if !direct.failed {
+			return value, err
+		}
+		l.shortcut.reset(ctx, err)
+		deadline, _ := ctx.Deadline()
+		if !time.Now().Before(deadline) {
+			return value, context.DeadlineExceeded
+		}
+	}
+	value, err := untilDone(ctx, call)
+	if answered(err) {
+		l.shortcut.hasSlotMap.Store(true)
+	}
+	return value, err
+}
+
+// untilDone stops waiting for a call when ctx ends. The call is left to end at
+// the client's ReadTimeout; its context has expired, so it is not retried.
+func untilDone[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error
