@@ -53,7 +53,7 @@ func scalars() map[string]strictyaml.Scalar {
 		"version":  strictyaml.Line(parseVersion),
 
 		"format":      matching(`^1$`, asTyped, "this routegate reads only format 1", "write version: 1, or upgrade routegate for a newer plan"),
-		"environment": matching(`^.{1,100}$`, asTyped, "longer than 100 characters", "write a short name, such as staging"),
+		"environment": matching(`^.{1,64}$`, asTyped, "longer than 64 characters", "write a short name, such as staging"),
 		"sha1":        matching(`^[0-9a-fA-F]{40}$`, lowerCase, "not 40 hex digits", "give the SHA-1 of the script's exact bytes"),
 		"commit":      matching(`^[0-9a-fA-F]{7,64}$`, lowerCase, "not a commit", "write 7 to 64 hex digits, one commit a list item"),
 		"variable":    matching(`^[A-Za-z_][A-Za-z0-9_]*$`, asTyped, "not the name of an environment variable", "write the name alone, without $, and never the secret itself"),
@@ -116,7 +116,8 @@ func CheckPrefix(prefix string) error {
 		return mistake.New("an empty prefix would take every key for a route record",
 			fmt.Sprintf("give the start of the records' keys, such as %q", catalog.DefaultPrefix))
 	}
-	if strings.HasPrefix(prefix, gate.KeyPrefix) || strings.HasPrefix(gate.KeyPrefix, prefix) {
+	shared := min(len(prefix), len(gate.KeyPrefix))
+	if prefix[:shared] == gate.KeyPrefix[:shared] {
 		return mistake.New(fmt.Sprintf("the prefix overlaps routegate's own keys, which start with %q", gate.KeyPrefix),
 			fmt.Sprintf("give more of the records' keys, such as %q", catalog.DefaultPrefix))
 	}

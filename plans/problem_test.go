@@ -113,7 +113,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		{"min_version: 1.2.3\n  probe: {type: grpc", "commits: 9f3c2ab\n  probe: {type: http", "commits cannot be checked"},
 		{", port: 5008}", "}\n  inventory: {nomad: {job_prefix: o}}", "add port to the probe"},
 
-		{"", "environment: " + strings.Repeat("x", 101), "longer than 100"},
+		{"", "environment: " + strings.Repeat("x", 65), "longer than 64"},
 		{"", "environment:", "environment is empty"},
 		{"", "fence: {users: []}", "fence.users is empty"},
 		{"", "fence: {users: [a, b, a]}", "users[2] repeats an earlier user"},
