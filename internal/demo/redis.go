@@ -22,7 +22,7 @@ func startRedis() (*miniredis.Miniredis, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded Redis: %w", err)
 	}
-	info := "run_id:" + rand.Text() + "\r\nrole:master\r\ncluster_enabled:0\r\n"
+	info := "run_id:" + rand.Text() + "\r\nmaster_replid:" + rand.Text() + "\r\nrole:master\r\ncluster_enabled:0\r\n"
 	embedded.Server().SetPreHook(func(peer *server.Peer, command string, args ...string) bool {
 		if command == "INFO" {
 			peer.WriteBulk(info)

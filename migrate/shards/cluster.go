@@ -1,22 +1,33 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
+
 	"example.com/routegate/internal/finding"
 )
 
-func (n *Node) readCluster(ctx context.Context) error {
-	pipe := n.Client.Pipeline()
-	listing, state := pipe.ClusterNodes(ctx), pipe.ClusterInfo(ctx)
-	if _, err := pipe.Exec(ctx); err != nil {
+type clusterQuery struct{ listing, state *redis.StringCmd }
+
+func queueClusterQuery(ctx context.Context, pipe redis.Pipeliner, role Role) *clusterQuery {
+	query := &clusterQuery{listing: pipe.ClusterNodes(ctx), state: redis.NewStringCmd(ctx)}
+	if role == Primary {
+		query.state = pipe.ClusterInfo(ctx)
+	}
+	return query
+}
+
+func (n *Node) takeCluster(query *clusterQuery) error {
+	if err := cmp.Or(query.listing.Err(), query.state.Err()); err != nil {
 		return err
 	}
-	table, err := parseMembers(listing.Val(), n.Addr)
+	table, err := parseMembers(query.listing.Val(), n.Addr)
 	if err != nil {
 		return err
 	}
@@ -25,66 +36,58 @@ func (n *Node) readCluster(ctx context.Context) error {
 		return errors.New("CLUSTER NODES does not list the node itself")
 	}
 	n.table, n.member = table, &table[own]
-	for _, m := range table {
-		if m.primary == n.member.id && hostOf(m.endpoint.addr) != "" {
-			n.remembered = append(n.remembered, m.endpoint.addr)
-		}
-	}
-	n.info["cluster_ok"] = fmt.Sprint(strings.Contains(state.Val(), "cluster_state:ok"))
+	n.clusterOK = strings.Contains(query.state.Val(), "cluster_state:ok")
 	return nil
 }
 
-// peer returns the unread node for a row of the seed's table.
-func (p *Pool) peer(m member) Node {
-	n := p.node(m.endpoint, m.role)
-	n.member = &m
-	if hostOf(n.Addr) == "" { // dialling it would mean localhost
-		n.Addr = m.id
+// readPeer reads the node in a row of the seed's table, and checks that it is the one that was listed.
+func (p *Pool) readPeer(ctx context.Context, seed Node, listed member) Node {
+	n := p.node(p.endpointOf(listed), listed.role)
+	n.member = &listed
+	switch {
+	case hostOf(n.Addr) == "": // dialling it would mean localhost
+		n.Addr = listed.id
 		n.Err = mismatch("is listed in the cluster without an address", "If it is gone for good, run CLUSTER FORGET on every node.")
+	case listed.myself && n.link == seed.link:
+		n = seed
+		n.Role = listed.role
+	default:
+		n.read(ctx)
+	}
+	isListedNode := n.table != nil && n.member.id == listed.id
+	if n.Err == nil && !isListedNode {
+		n.reject(mismatch("answers as another node than the cluster lists there", "Check the plan's redis.address_map and any port forwards."))
+	}
+	n.checkRole()
+	if n.Err != nil {
+		n.member = &listed
 	}
 	return n
 }
 
-// readPeer reads a node, and checks that it is the one that was listed.
-func (n *Node) readPeer(ctx context.Context) {
-	if n.Err != nil {
-		return
-	}
-	listed := n.member
-	n.read(ctx)
-	if n.Err == nil && (n.table == nil || n.member.id != listed.id) {
-		n.Err = mismatch("answers as another node than the cluster lists there", "Check the plan's redis.address_map and any port forwards.")
-	}
-	n.checkRole()
-	if n.Err != nil {
-		n.member = listed
-	}
-}
-
 func (p *Pool) discoverCluster(ctx context.Context, seed Node, scope Scope) []Node {
-	var nodes []Node
+	roles := map[string]Role{}
+	var wanted []member
 	for _, m := range seed.table {
+		roles[m.id] = m.role
 		if m.role == Primary || scope == AllNodes {
-			nodes = append(nodes, p.peer(m))
+			wanted = append(wanted, m)
 		}
 	}
-	Each(nodes, func(i int) { nodes[i].readPeer(ctx) })
-
-	listed := map[string]Role{}
-	for _, m := range seed.table {
-		listed[m.id] = m.role
-	}
-	for i := range nodes {
-		if n := &nodes[i]; n.Err == nil && n.Role == Primary {
-			n.Err = n.checkView(listed)
+	nodes := make([]Node, len(wanted))
+	Each(nodes, func(i int) {
+		n := p.readPeer(ctx, seed, wanted[i])
+		if n.Err == nil && n.Role == Primary {
+			n.Err = n.checkView(roles)
 		}
-	}
+		nodes[i] = n
+	})
 	return nodes
 }
 
-// checkView finds what makes a primary's data unfit to be counted now.
-func (n Node) checkView(listed map[string]Role) error {
-	if n.info["cluster_ok"] != "true" {
+// checkView finds what makes a primary's data unfit to be counted now. roles is the seed's view, by node ID.
+func (n Node) checkView(roles map[string]Role) error {
+	if !n.clusterOK {
 		return errors.New("CLUSTERDOWN the cluster is down") // SCAN would succeed all the same
 	}
 	if n.member.moving {
@@ -92,8 +95,10 @@ func (n Node) checkView(listed map[string]Role) error {
 			"Run this again once the resharding has ended; `redis-cli --cluster fix` ends one that is stuck."}
 	}
 	for _, m := range n.table {
-		// The seed's list may be stale: a node that it lacks would be skipped.
-		if role, ok := listed[m.id]; !ok || role == Replica && len(m.slots) > 0 {
+		// The seed's list may be stale, and then a primary would be skipped.
+		role, knownToSeed := roles[m.id]
+		promoted := role == Replica && len(m.slots) > 0
+		if !knownToSeed || promoted {
 			return unsettled("disagrees with the first node about " + m.endpoint.addr)
 		}
 	}
@@ -105,7 +110,7 @@ func checkCoverage(nodes []Node) error {
 	var holders [slotCount]int
 	for _, n := range nodes {
 		for _, r := range n.member.slots {
-			for slot := r[0]; slot <= r[1]; slot++ {
+			for slot := r.first; slot <= r.last; slot++ {
 				holders[slot]++
 			}
 		}

@@ -3,7 +3,6 @@ package shards
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,13 +16,15 @@ type member struct {
 	primary  string // of a replica
 	myself   bool
 	epoch    string
-	slots    [][2]int
+	slots    []slotRange
 	// moving shows only in a node's own row, during a classic slot move.
 	moving bool
 }
 
+type slotRange struct{ first, last int }
+
 func (m member) owns(slot int) bool {
-	return slices.ContainsFunc(m.slots, func(r [2]int) bool { return r[0] <= slot && slot <= r[1] })
+	return slices.ContainsFunc(m.slots, func(r slotRange) bool { return r.first <= slot && slot <= r.last })
 }
 
 // parseMembers reads the CLUSTER NODES of the node at addr. Nodes still in
@@ -58,7 +59,7 @@ func parseMembers(text, addr string) ([]member, error) {
 			if err1 != nil || err2 != nil || last >= slotCount {
 				return nil, fmt.Errorf("CLUSTER NODES has a slot range that cannot be read: %.80q", field)
 			}
-			m.slots = append(m.slots, [2]int{first, last})
+			m.slots = append(m.slots, slotRange{first, last})
 		}
 		members = append(members, m)
 	}
@@ -70,9 +71,5 @@ func parseEndpoint(field string) endpoint {
 	parts := append(strings.Split(field, ","), "")
 	addr, _, _ := strings.Cut(parts[0], "@")
 	colon := strings.LastIndexByte(addr, ':')
-	return endpoint{addr: joinAddr(addr[:max(colon, 0)], addr[colon+1:]), hostname: parts[1]}
-}
-
-func joinAddr(host, port string) string {
-	return net.JoinHostPort(strings.ToLower(strings.Trim(host, "[]")), port)
+	return endpoint{addr: joinAddr(addr[:max(colon, 0)], addr[colon+1:]), otherHost: parts[1]}
 }

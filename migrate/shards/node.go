@@ -1,17 +1,11 @@
 package shards
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
-
-	"example.com/routegate/internal/rediscall"
 )
 
 // Role is what a node does in its shard.
@@ -26,8 +20,9 @@ const (
 // Node is one server, as it was when discovery read it.
 type Node struct {
 	// Addr is the address that the node announces, or that the operator gave.
-	Addr   string
-	Role   Role
+	Addr string
+	Role Role
+	// Client reaches only the process that was read. A command that would reach another fails unsent.
 	Client *redis.Client
 	// Err says why the node cannot be used; Problem explains it.
 	Err error
@@ -35,13 +30,23 @@ type Node struct {
 	RoundTrip time.Duration
 
 	pool     *Pool
-	sentinel bool
-	info     map[string]string
+	endpoint endpoint
+	link     *link
+	info     info
+	// The server wrote info at some time between asked and answered.
+	asked, answered time.Time
+
 	// member is set in a cluster: the node's own row once it is read, and until then another node's view of it.
-	member *member
-	table  []member
-	// remembered holds the replicas of a primary that others know of, connected or not.
+	member    *member
+	table     []member
+	clusterOK bool
+	// remembered holds the replicas of a standalone primary that others know of, connected or not.
 	remembered []string
+
+	// hint, if set, is the next step when the node is not found where it is listed.
+	hint string
+	// readEndpoint is set for a listed replica that is only a second port of its primary.
+	readEndpoint bool
 }
 
 // Clustered reports whether keys on the node must be grouped by slot.
@@ -62,69 +67,6 @@ func (n Node) Info(field string) string { return n.info[field] }
 func (n Node) Keys() int {
 	keys, _ := strconv.Atoi(subfield(n.info["db"+strconv.Itoa(n.pool.conn.DB)], "keys"))
 	return keys
-}
-
-// subfield reads one name from an INFO value such as "keys=3,expires=1".
-func subfield(value, name string) string {
-	for pair := range strings.SplitSeq(value, ",") {
-		if rest, ok := strings.CutPrefix(pair, name+"="); ok {
-			return rest
-		}
-	}
-	return ""
-}
-
-// read asks a node about itself, and sets Err if it is of no use.
-func (n *Node) read(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
-	defer cancel()
-	if n.Err = n.readInfo(ctx); n.Err == nil && n.info["cluster_enabled"] == "1" {
-		n.Err = n.readCluster(ctx)
-	}
-}
-
-func (n *Node) readInfo(ctx context.Context) error {
-	general, err := n.Client.Info(ctx).Result()
-	if err != nil {
-		return err
-	}
-	start := time.Now()
-	calls, err := n.Client.Info(ctx, "commandstats").Result()
-	if err != nil && !rediscall.Refused(err) {
-		return err
-	}
-	n.RoundTrip = time.Since(start)
-
-	n.info = map[string]string{}
-	for line := range strings.Lines(general + "\n" + calls) {
-		if field, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			n.info[field] = value
-		}
-	}
-	switch {
-	case n.info["redis_mode"] == "sentinel" || n.info["server_mode"] == "sentinel":
-		return mismatch("is a Sentinel", "Name the master to follow in the plan's redis.sentinel.master.")
-	case n.info["loading"] == "1":
-		return errors.New("LOADING its data set")
-	case n.info["run_id"] == "" || n.info["role"] == "":
-		return mismatch("leaves run_id or role out of INFO, so a restart or failover would go unseen",
-			"Connect to Redis itself, not to a proxy.")
-	}
-	return nil
-}
-
-func (n Node) reportedRole() Role {
-	if n.info["role"] == "master" {
-		return Primary
-	}
-	return Replica
-}
-
-// checkRole sets Err if the node is not what the rest of the deployment takes it for.
-func (n *Node) checkRole() {
-	if n.Err == nil && n.reportedRole() != n.Role {
-		n.Err = unsettled(fmt.Sprintf("is listed as a %s and answers as a %s", n.Role, n.reportedRole()))
-	}
 }
 
 // maxParallel bounds the nodes that are worked on at once.

@@ -3,23 +3,21 @@
 // It keeps one plain client per node and reads the topology from the servers
 // themselves. go-redis's cluster client is avoided on purpose: it skips dead
 // and idle nodes and still reports success.
+//
+// A node's client reaches only the process that discovery read. If its address
+// comes to lead elsewhere, commands fail, and the next discovery makes a new client.
 package shards
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"example.com/routegate/internal/connect"
-	"example.com/routegate/internal/rediscall"
 )
 
 const (
@@ -27,36 +25,45 @@ const (
 	greetTimeout = 3 * time.Second
 	// replyTimeout bounds every later round trip.
 	replyTimeout = 5 * time.Second
+	// forgetAfter is how long the pool keeps the client of a node that discovery no longer visits.
+	forgetAfter = 10 * time.Minute
 )
-
-// ClientName marks routegate's connections in CLIENT LIST.
-const ClientName = "routegate"
 
 // go-redis logs failed dials to stderr; here they become findings.
 func init() { logging.Disable() }
 
-// Pool holds the clients of one deployment. It is safe for concurrent use.
+// Pool holds the clients of one deployment. It is safe for concurrent use, and
+// can be kept through any number of restarts and failovers.
 type Pool struct {
 	conn connect.Redis
-	life context.Context
-	end  context.CancelFunc
+	// seeds holds the addresses that the operator gave.
+	seeds []string
+	// addressMap is the plan's, keyed by comparableAddr.
+	addressMap map[string]string
+	life       context.Context
+	end        context.CancelFunc
 
-	mu      sync.Mutex
-	clients map[endpoint]*redis.Client
-	latest  []Listed
-}
+	// lastSeed is the index of the seed that answered last. It is asked first.
+	lastSeed atomic.Int64
+	// dialHostnames is set while the cluster tells its clients to use host names.
+	dialHostnames atomic.Bool
 
-type endpoint struct {
-	addr     string // as announced
-	hostname string // a second name that a cluster node may announce
-	sentinel bool
+	mu     sync.Mutex
+	links  map[endpoint]*link
+	latest []Listed
 }
 
 // Open contacts nothing. Every connection closes when ctx ends, which is the
 // only way to interrupt a read that go-redis has begun.
 func Open(ctx context.Context, conn connect.Redis) *Pool {
 	life, end := context.WithCancel(ctx)
-	p := &Pool{conn: conn, life: life, end: end, clients: map[endpoint]*redis.Client{}}
+	p := &Pool{
+		conn: conn, seeds: append([]string{conn.Addr}, conn.MoreSeeds...), addressMap: map[string]string{},
+		life: life, end: end, links: map[endpoint]*link{},
+	}
+	for announced, reachable := range conn.AddressMap {
+		p.addressMap[comparableAddr(announced)] = reachable
+	}
 	context.AfterFunc(life, p.Reset)
 	return p
 }
@@ -70,100 +77,78 @@ func (p *Pool) Close() {
 	p.Reset()
 }
 
-// Reset drops the clients, so that nodes which have left are forgotten and the
-// rest are dialled afresh. Nodes found earlier must not be used again.
+// Reset closes every client, so that all nodes are dialled afresh. Nodes found earlier must not be used again.
 func (p *Pool) Reset() {
+	p.dropLinks(func(*link) bool { return true })
+}
+
+// forgetDeparted closes the clients of nodes that have left the deployment.
+func (p *Pool) forgetDeparted(now time.Time) {
+	p.dropLinks(func(l *link) bool { return now.Sub(l.visited) > forgetAfter })
+}
+
+// drop closes one client. The next visit to its address may find another process there.
+func (p *Pool) drop(stale *link) {
+	p.dropLinks(func(l *link) bool { return l == stale })
+}
+
+func (p *Pool) dropLinks(unwanted func(*link) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, client := range p.clients {
-		_ = client.Close()
+	for e, l := range p.links {
+		if unwanted(l) {
+			l.close()
+			delete(p.links, e)
+		}
 	}
-	clear(p.clients)
+}
+
+func (p *Pool) link(e endpoint) *link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.links[e] == nil {
+		p.links[e] = p.newLink(e)
+	}
+	p.links[e].visited = time.Now()
+	return p.links[e]
 }
 
 // node returns a node that has not been read yet.
 func (p *Pool) node(e endpoint, role Role) Node {
-	return Node{Addr: e.addr, Role: role, Client: p.client(e), pool: p, sentinel: e.sentinel}
+	n := Node{Addr: e.addr, Role: role, pool: p, endpoint: e}
+	n.use(p.link(e))
+	return n
 }
 
-// reachable is the address at which an announced one is dialled.
-func (p *Pool) reachable(addr string) string {
-	if mapped, ok := p.conn.AddressMap[addr]; ok {
-		return mapped
-	}
-	return addr
+// Listed names a node for a report.
+type Listed struct {
+	Addr string `json:"addr"`
+	Role Role   `json:"role"`
 }
 
-func (p *Pool) client(e endpoint) *redis.Client {
+// Nodes returns the nodes of the latest Discover, and those that Locate has found since.
+func (p *Pool) Nodes() []Listed {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if client, ok := p.clients[e]; ok {
-		return client
-	}
-	opts := &redis.Options{
-		Addr:     p.reachable(e.addr),
-		Dialer:   func(ctx context.Context, _, addr string) (net.Conn, error) { return p.dial(ctx, addr, e) },
-		Username: p.conn.Username, Password: string(p.conn.Password), DB: p.conn.DB,
-		// A retry after a lost reply would run a write twice, or resume a cursor on another process.
-		MaxRetries: -1, DialerRetries: 1,
-		DialTimeout: greetTimeout, ReadTimeout: replyTimeout, ContextTimeoutEnabled: true,
-		Protocol: 2, DisableIdentity: true, PipelinePoolSize: -1, PoolSize: 16,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-		OnConnect:                spareIdleTimes,
-	}
-	if e.sentinel {
-		opts.Username, opts.Password, opts.DB = p.conn.SentinelUsername, string(p.conn.SentinelPassword), 0
-		opts.OnConnect = nil
-	}
-	p.clients[e] = redis.NewClient(opts)
-	return p.clients[e]
+	return slices.Clone(p.latest)
 }
 
-// spareIdleTimes keeps reads from refreshing a record's LRU age, on servers that allow it.
-func spareIdleTimes(ctx context.Context, conn *redis.Conn) error {
-	pipe := conn.Pipeline()
-	pipe.Do(ctx, "HELLO", "2", "SETNAME", ClientName)
-	pipe.Do(ctx, "CLIENT", "NO-TOUCH", "ON")
-	_, err := pipe.Exec(ctx)
-	if rediscall.Refused(err) {
-		return nil
+func (p *Pool) noteDiscovered(nodes []Node) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.latest = nil
+	for _, n := range nodes {
+		p.latest = append(p.latest, Listed{n.Addr, n.Role})
 	}
-	return err
 }
 
-// dial connects, with TLS if it is configured. Managed services differ in what
-// a node's certificate names: the node, or only the host that the operator
-// gave. Each is tried, and every try is fully verified.
-func (p *Pool) dial(ctx context.Context, addr string, e endpoint) (net.Conn, error) {
-	if err := p.life.Err(); err != nil {
-		return nil, err
+func (p *Pool) noteLocated(n Node) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.latest, func(known Listed) bool { return known.Addr == n.Addr })
+	if i < 0 {
+		p.latest = append(p.latest, Listed{n.Addr, n.Role})
+		return
 	}
-	if p.conn.TLS == nil {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
-	}
-	names := []string{p.conn.TLS.ServerName, hostOf(p.conn.Addr), hostOf(e.addr), e.hostname}
-	if p.conn.TLS.ServerName != "" && e.addr == p.conn.Addr {
-		names = names[:1]
-	}
-	var err error
-	tried := map[string]bool{"": true}
-	for _, name := range names {
-		if tried[name] {
-			continue
-		}
-		tried[name] = true
-		config := p.conn.TLS.Clone()
-		config.ServerName = name
-		var conn net.Conn
-		conn, err = (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", addr)
-		if _, wrongName := errors.AsType[x509.HostnameError](err); !wrongName {
-			return conn, err
-		}
-	}
-	return nil, err
-}
-
-func hostOf(addr string) string {
-	host, _, _ := net.SplitHostPort(addr)
-	return host
+	p.latest[i].Role = n.Role
 }

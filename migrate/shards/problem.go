@@ -65,7 +65,7 @@ func (n Node) Problem(err error) finding.Finding {
 	conn := n.pool.conn
 	t := n.diagnose(err)
 	name := "Redis " + n.Addr
-	if n.sentinel {
+	if n.endpoint.sentinel {
 		name = "Sentinel " + n.Addr
 	}
 	if via := n.pool.reachable(n.Addr); via != n.Addr {
@@ -85,29 +85,53 @@ func (n Node) Problem(err error) finding.Finding {
 }
 
 // standsBy reports whether the node is a replica, or a slotless primary that has
-// died, which comes back as one. A node that answers as a primary is neither.
+// died, which comes back as a replica. A node that answers as a primary is neither.
 func (n Node) standsBy() bool {
-	return !n.Serves() && (n.Role == Replica || n.table == nil) && n.info["role"] != "master"
+	if n.info.isPrimary() {
+		return n.readEndpoint
+	}
+	return n.Role == Replica || (n.table == nil && !n.Serves())
 }
 
-func (n Node) diagnose(err error) *trouble {
+func (n Node) diagnose(err error) trouble {
+	t := *n.cause(err)
+	notWhereListed := t.code == finding.RedisUnreachable || t.code == finding.RedisMismatch || t.code == finding.RedisUnsettled
+	if notWhereListed && n.hint != "" {
+		t.hint = n.hint
+	}
+	if n.endpoint.sentinel && t.code == finding.RedisAuth {
+		t.hint = "Sentinel has its own login: check username and password_env under redis.sentinel."
+	}
+	// A plaintext port either fails the handshake or waits in silence for the end of a command.
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	mayBePlaintext := notTLS || timedOut(err) || hungUp(err)
+	if mayBePlaintext && n.pool.conn.TLS != nil && !n.pool.isSeed(n.Addr) {
+		t.hint += " " + plaintextHint
+	}
+	return t
+}
+
+const plaintextHint = "If it announces its plaintext port, set tls-replication yes on it (in a cluster, tls-cluster yes), " +
+	"or map that port to its TLS port in redis.address_map."
+
+func (n Node) cause(err error) *trouble {
 	if t, ok := errors.AsType[*trouble](err); ok {
 		return t
 	}
 	if t := tlsTrouble(err); t != nil {
 		return t
 	}
+	if closedHere(err) && n.pool.life.Err() == nil {
+		// Another discovery found the node gone or replaced, and closed its client.
+		return unsettled("went away or was replaced while it was in use")
+	}
 	if what := networkTrouble(err); what != "" {
 		return &trouble{finding.RedisUnreachable, what, n.reachHint()}
 	}
-	t := refusal(err)
-	if t == nil {
-		return &trouble{finding.RedisError, "gave an error: " + err.Error(), "Check the address, the database number and the node's log."}
+	if t := refusal(err); t != nil {
+		return t
 	}
-	if n.sentinel && t.code == finding.RedisAuth {
-		t.hint = "Sentinel has its own login: check username and password_env under redis.sentinel."
-	}
-	return t
+	return &trouble{finding.RedisError, "gave an error: " + err.Error(), "Check the address, the database number and the node's log."}
 }
 
 func tlsTrouble(err error) *trouble {
@@ -129,11 +153,11 @@ func networkTrouble(err error) string {
 		return "has a name that does not resolve"
 	}
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, redis.ErrClosed), errors.Is(err, net.ErrClosed):
+	case errors.Is(err, context.Canceled), closedHere(err):
 		return "had not answered when the command was stopped"
-	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
+	case timedOut(err):
 		return "did not answer in time"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+	case hungUp(err):
 		return "closed the connection"
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
@@ -142,9 +166,21 @@ func networkTrouble(err error) string {
 	return ""
 }
 
+func closedHere(err error) bool {
+	return errors.Is(err, redis.ErrClosed) || errors.Is(err, net.ErrClosed)
+}
+
+func timedOut(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
 func (n Node) reachHint() string {
 	switch {
-	case n.Addr == n.pool.conn.Addr:
+	case n.pool.isSeed(n.Addr):
 		return "Check the address, that the server runs, and whether it expects TLS (rediss://) or a client certificate."
 	case n.Serves():
 		return "Bring it back. If its announced address cannot be reached from here, map it in the plan's redis.address_map."

@@ -2,13 +2,7 @@ package shards
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/internal/finding"
 )
@@ -16,17 +10,19 @@ import (
 // maxChain bounds how many replicas of replicas are followed up to a primary.
 const maxChain = 8
 
-// climb goes from a replica to its primary, which remembers the way. A replica
-// is never scanned: in its first sync it answers SCAN with nothing, successfully.
+// climb goes from a replica to its primary, which remembers the replicas on the way.
+// A replica is never scanned: in its first sync it answers SCAN with nothing, successfully.
 func (p *Pool) climb(ctx context.Context, n Node) Node {
 	for range maxChain {
-		if n.Err != nil || n.reportedRole() == Primary {
+		if n.Err != nil || n.info.isPrimary() {
 			return n
 		}
 		above := p.node(endpoint{addr: joinAddr(n.info["master_host"], n.info["master_port"])}, Primary)
 		above.read(ctx)
 		if above.Err == nil {
-			above.Err = checkLink(above, n)
+			if err := checkReplicates(n, above); err != nil {
+				above.reject(err)
+			}
 		}
 		above.remembered = append([]string{n.Addr}, n.remembered...)
 		n = above
@@ -35,41 +31,24 @@ func (p *Pool) climb(ctx context.Context, n Node) Node {
 	return n
 }
 
-// checkLink confirms that two addresses really lead to a node and its replica.
-func checkLink(upstream, replica Node) error {
-	if replica.info["run_id"] == upstream.info["run_id"] || replica.info["master_replid"] != upstream.info["master_replid"] {
+// checkReplicates confirms that two addresses really lead to a replica and a node that it copies.
+func checkReplicates(replica, upstream Node) error {
+	sameProcess := replica.info.process() == upstream.info.process()
+	sameHistory := replica.info["master_replid"] == upstream.info["master_replid"]
+	if sameProcess || !sameHistory {
 		return &trouble{finding.RedisUnsettled, fmt.Sprintf("is out of step: %s does not replicate %s", replica.Addr, upstream.Addr),
 			"Wait for a first sync to end, or check the plan's redis.address_map."}
 	}
 	return nil
 }
 
-// replicaRows returns INFO's row for each replica that is connected to a node.
-func (n Node) replicaRows() []string {
-	var rows []string
-	for i := 0; n.info["slave"+strconv.Itoa(i)] != ""; i++ {
-		// Port 0 is a client that only copies the data, such as a backup.
-		if row := n.info["slave"+strconv.Itoa(i)]; subfield(row, "port") != "0" {
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
-
-func replicasOf(n Node) []string {
-	var addrs []string
-	for _, row := range n.replicaRows() {
-		addrs = append(addrs, joinAddr(subfield(row, "ip"), subfield(row, "port")))
-	}
-	return addrs
-}
-
 // descend returns a primary with all its replicas, chained and remembered ones included.
 func (p *Pool) descend(ctx context.Context, primary Node) []Node {
 	nodes := []Node{primary}
-	tried, running := map[string]bool{}, map[string]bool{}
-	connected := len(primary.replicaRows())
-	for next := append(replicasOf(primary), primary.remembered...); len(next) > 0; {
+	tried, found := map[string]bool{}, map[process]bool{}
+	connected := len(primary.info.replicaRows())
+	next := append(primary.info.replicaAddrs(), primary.remembered...)
+	for len(next) > 0 {
 		var level []Node
 		for _, addr := range next {
 			if !tried[addr] {
@@ -77,18 +56,16 @@ func (p *Pool) descend(ctx context.Context, primary Node) []Node {
 				level = append(level, p.node(endpoint{addr: addr}, Replica))
 			}
 		}
-		Each(level, func(i int) { level[i].read(ctx) })
+		Each(level, func(i int) { level[i].readAsReplicaOf(ctx, primary) })
 		next = nil
 		for _, n := range level {
-			if n.checkRole(); n.Err == nil {
-				n.Err = checkLink(primary, n)
-			}
 			if n.Err == nil {
-				if running[n.info["run_id"]] {
+				if found[n.info.process()] {
 					continue // one replica under two addresses
 				}
-				running[n.info["run_id"]] = true
-				next, connected = append(next, replicasOf(n)...), connected+len(n.replicaRows())
+				found[n.info.process()] = true
+				next = append(next, n.info.replicaAddrs()...)
+				connected += len(n.info.replicaRows())
 			}
 			nodes = append(nodes, n)
 		}
@@ -102,38 +79,13 @@ func (p *Pool) descend(ctx context.Context, primary Node) []Node {
 	return nodes
 }
 
-// askSentinel returns the primary that the Sentinel names, or on failure the Sentinel itself.
-func (p *Pool) askSentinel(ctx context.Context) Node {
-	sentinel := p.node(endpoint{addr: p.conn.Addr, sentinel: true}, Primary)
-	greet, cancel := context.WithTimeout(ctx, greetTimeout)
-	defer cancel()
-	master := redis.NewMapStringStringCmd(greet, "SENTINEL", "MASTER", p.conn.SentinelMaster)
-	replicas := redis.NewMapStringStringSliceCmd(greet, "SENTINEL", "REPLICAS", p.conn.SentinelMaster)
-	err := sentinel.Client.Process(greet, master)
-	if err == nil {
-		err = sentinel.Client.Process(greet, replicas)
+func (n *Node) readAsReplicaOf(ctx context.Context, primary Node) {
+	n.read(ctx)
+	n.checkRole()
+	if n.Err != nil {
+		return
 	}
-	flags := strings.Split(master.Val()["flags"], ",")
-	switch {
-	case redis.HasErrorPrefix(err, "No such master"):
-		err = mismatch(fmt.Sprintf("watches no master named %q", p.conn.SentinelMaster), "Check the plan's redis.sentinel.master.")
-	case redis.HasErrorPrefix(err, "unknown command"):
-		err = mismatch("is not a Sentinel", "Point the Redis address at a Sentinel, or remove redis.sentinel from the plan.")
-	case err == nil && slices.Contains(flags, "failover_in_progress"):
-		err = unsettled("is failing over")
-	case err == nil && master.Val()["ip"] == "":
-		err = errors.New("SENTINEL MASTER names no address")
+	if err := checkReplicates(*n, primary); err != nil {
+		n.reject(err)
 	}
-	if err != nil {
-		sentinel.Err = err
-		return sentinel
-	}
-
-	primary := p.node(endpoint{addr: joinAddr(master.Val()["ip"], master.Val()["port"])}, Primary)
-	primary.read(ctx)
-	primary.checkRole()
-	for _, replica := range replicas.Val() {
-		primary.remembered = append(primary.remembered, joinAddr(replica["ip"], replica["port"]))
-	}
-	return primary
 }

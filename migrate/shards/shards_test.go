@@ -24,8 +24,8 @@ c Localhost:7003@1122 slave,fail a 0 0 1 disconnected
 d :0@0 slave,noaddr a 0 0 1 disconnected
 e 127.0.0.1:7005@17005 handshake - 0 0 0 connected
 `, "127.0.0.1:7001")
-	const want = "[{a {127.0.0.1:7001  false} primary - true 1 [[0 5] [9 9]] true} {b {[::1]:7002 node-b.test false} primary - false 2 [[6 8]] false} " +
-		"{c {localhost:7003  false} replica a false 1 [] false} {d {:0  false} replica a false 1 [] false}]"
+	const want = "[{a {127.0.0.1:7001  false} primary - true 1 [{0 5} {9 9}] true} {b {[::1]:7002 node-b.test false} primary - false 2 [{6 8}] false} " +
+		"{c {Localhost:7003  false} replica a false 1 [] false} {d {:0  false} replica a false 1 [] false}]"
 	if got := fmt.Sprint(members); err != nil || got != want {
 		t.Errorf("got %s, %v", got, err)
 	}

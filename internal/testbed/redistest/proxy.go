@@ -34,23 +34,38 @@ func Once(text string, nth int, act func() Action) Hook {
 	}
 }
 
-// Proxy stands between clients and one server.
+// Proxy stands between clients and a server.
 type Proxy struct {
 	Addr string
 
-	target string
-	delay  time.Duration
-	hook   atomic.Pointer[Hook]
+	targets  atomic.Pointer[[]string]
+	accepted atomic.Int64
+	delay    time.Duration
+	hook     atomic.Pointer[Hook]
 }
 
 // NewProxy forwards to target, adding roundTrip of latency.
 func NewProxy(t testing.TB, target string, roundTrip time.Duration) *Proxy {
 	t.Helper()
+	p := &Proxy{delay: roundTrip}
+	p.Spread(target)
+	p.Addr = listen(t, p.serve)
+	return p
+}
+
+// Spread sends new connections to each target in turn, as a load balancer does.
+func (p *Proxy) Spread(targets ...string) {
+	p.targets.Store(&targets)
+	p.accepted.Store(0)
+}
+
+// listen serves each connection to a free port until the test ends, which closes stop.
+func listen(t testing.TB, serve func(client net.Conn, stop <-chan struct{})) string {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &Proxy{Addr: listener.Addr().String(), target: target, delay: roundTrip}
 	var wg sync.WaitGroup
 	stop := make(chan struct{})
 	wg.Go(func() {
@@ -59,7 +74,7 @@ func NewProxy(t testing.TB, target string, roundTrip time.Duration) *Proxy {
 			if err != nil {
 				return
 			}
-			wg.Go(func() { p.serve(client, stop) })
+			wg.Go(func() { serve(client, stop) })
 		}
 	})
 	t.Cleanup(func() {
@@ -67,7 +82,7 @@ func NewProxy(t testing.TB, target string, roundTrip time.Duration) *Proxy {
 		close(stop)
 		wg.Wait()
 	})
-	return p
+	return listener.Addr().String()
 }
 
 // SetHook replaces the hook; nil removes it.
@@ -75,7 +90,8 @@ func (p *Proxy) SetHook(hook Hook) { p.hook.Store(&hook) }
 
 func (p *Proxy) serve(client net.Conn, stop <-chan struct{}) {
 	defer client.Close()
-	server, err := net.Dial("tcp", p.target)
+	targets, turn := *p.targets.Load(), int(p.accepted.Add(1)-1)
+	server, err := net.Dial("tcp", targets[turn%len(targets)])
 	if err != nil {
 		return
 	}

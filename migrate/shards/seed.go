@@ -1,0 +1,112 @@
+package shards
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"example.com/routegate/internal/finding"
+)
+
+// seed reads the node that the operator's addresses stand for: in a cluster any
+// member, elsewhere the primary. If no address is of use, it reports the first.
+func (p *Pool) seed(ctx context.Context) Node {
+	start := int(p.lastSeed.Load())
+	failed := make([]Node, len(p.seeds))
+	for offset := range p.seeds {
+		i := (start + offset) % len(p.seeds)
+		n, answered := p.askSeed(ctx, p.seeds[i])
+		// Another seed may not have heard of a failover yet, so it is not asked instead.
+		if answered || n.diagnose(n.Err).code == finding.RedisUnsettled {
+			p.lastSeed.Store(int64(i))
+			return n
+		}
+		failed[i] = n
+	}
+	first := failed[0]
+	if len(p.seeds) > 1 {
+		t := first.diagnose(first.Err)
+		t.what += fmt.Sprintf(" (none of the %d addresses given was of use)", len(p.seeds))
+		first.Err = &t
+	}
+	return first
+}
+
+// askSeed follows one address. If answered is false, the node is the seed itself, with its error.
+func (p *Pool) askSeed(ctx context.Context, addr string) (n Node, answered bool) {
+	if p.conn.SentinelMaster != "" {
+		n = p.askSentinel(ctx, addr)
+		return n, !n.endpoint.sentinel
+	}
+	seed := p.readSeed(ctx, addr)
+	if seed.Err != nil {
+		return seed, false
+	}
+	if seed.Clustered() {
+		p.dialHostnames.Store(seed.prefersHostnames(ctx))
+		return seed, true
+	}
+	primary := p.climb(ctx, seed)
+	if primary.Err != nil {
+		// Next time, the address may lead straight to the primary.
+		p.drop(seed.link)
+	}
+	return primary, true
+}
+
+// extraSamples is how many further connections look for a second primary behind the operator's address.
+const extraSamples = 3
+
+// readSeed reads the node at an address that the operator gave. An address that
+// leads to two standalone primaries is refused, because either may be the wrong one.
+func (p *Pool) readSeed(ctx context.Context, addr string) Node {
+	n := p.node(endpoint{addr: addr}, Primary)
+	if n.link.sampled.Load() {
+		n.read(ctx)
+		// After a restart the link is a new one, and the address is sampled again.
+		if n.Err != nil || n.link.sampled.Load() {
+			return n
+		}
+	}
+
+	var sampling sync.WaitGroup
+	found := make([]process, extraSamples)
+	e := n.endpoint
+	for i := range found {
+		sampling.Go(func() { found[i] = p.sample(ctx, e) })
+	}
+	n.read(ctx)
+	sampling.Wait()
+	if n.Err != nil {
+		return n
+	}
+	if !n.Clustered() && countPrimaries(append(found, n.info.process())) > 1 {
+		n.reject(&trouble{finding.RedisUnsettled, "leads to more than one primary", oneProcessHint})
+		return n
+	}
+	n.link.sampled.Store(true)
+	return n
+}
+
+// sample returns the process that a new connection reaches, or the zero value.
+func (p *Pool) sample(ctx context.Context, e endpoint) process {
+	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+	defer cancel()
+	l := p.newLink(e)
+	defer l.close()
+	defer context.AfterFunc(ctx, l.close)()
+	_ = l.client.Info(ctx, "cluster") // any permitted command makes the connection
+	found, _ := l.bound()
+	return found
+}
+
+func countPrimaries(found []process) int {
+	var primaries []process
+	for _, one := range found {
+		if one.role == "master" && !slices.Contains(primaries, one) {
+			primaries = append(primaries, one)
+		}
+	}
+	return len(primaries)
+}
