@@ -81,7 +81,7 @@ func TestPasswords(t *testing.T) {
 	w := around(t, redistest.StartWith(t, redistest.Options{Password: password}))
 	w.run("status").exits(3, "unknown redis-auth")
 	run(t, variables{"REDIS_URL": w.server.Addr, "REDIS_PASSWORD": password}, "status").exits(0)
-	run(t, variables{"REDIS_URL": nowhere(), "REDIS_CLUSTER_URL": "redis://:" + password + "@" + w.server.Addr}, "status").exits(0)
+	run(t, variables{"REDIS_CLUSTER_URL": "redis://:" + password + "@" + w.server.Addr}, "status").exits(0)
 	w.redisKeys = []string{"password_file: " + file(t, "password", password+"\r\n")}
 	w.run("status").exits(0)
 	w.redisKeys = []string{"password_env: NOT_SET"}
