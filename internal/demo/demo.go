@@ -133,7 +133,8 @@ func (s *stage) lateDelete(ctx context.Context, wantKept bool) error {
 	default:
 		fmt.Fprintf(s.out, "The second VM keeps its route, with lifecycle %s.\n", record.LifecycleID)
 	}
-	if kept := err == nil; kept != wantKept {
+	kept := err == nil
+	if kept != wantKept {
 		return errors.New("the late delete did not do what the demo expects")
 	}
 	s.survivor = first.ID

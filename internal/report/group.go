@@ -16,7 +16,7 @@ const (
 	longestLine   = 700
 	longestName   = 64
 	// longestText bounds foreign text where a report shows it in full.
-	longestText = 8192
+	longestText = 1 << 20
 )
 
 // folded is one or more findings, as escaped text.

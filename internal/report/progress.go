@@ -11,8 +11,16 @@ import (
 
 // Progress says in one line what a waiting command is waiting for.
 func Progress(r migrate.Result) string {
+	if r.ExpectedPass.IsZero() {
+		return awaited(r)
+	}
+	return "expected to pass by " + stamp(r.ExpectedPass) + "; " + awaited(r)
+}
+
+func awaited(r migrate.Result) string {
+	gateChanged := r.Gate != nil && r.Gate.Changed
 	switch {
-	case r.Gate != nil && r.Verdict == finding.Passed && r.Gate.Changed:
+	case gateChanged && r.Verdict == finding.Passed:
 		return "gate " + acknowledgementLine(r.Gate)
 	case len(r.Publishers) > 0:
 		line := fmt.Sprintf("%s of %s current", prose.Number(inState(r.Publishers, verify.Current)), prose.Number(len(r.Publishers)-inState(r.Publishers, verify.Replaced)))

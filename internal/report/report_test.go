@@ -7,7 +7,9 @@ import (
 	"unicode/utf8"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate"
+	"example.com/routegate/migrate/pin"
 	"example.com/routegate/verify"
 )
 
@@ -47,6 +49,77 @@ func TestShareNeverRoundsToAllOrNone(t *testing.T) {
 	for fraction, want := range map[float64]string{0: "0.0%", 1e-7: "under 0.1%", 0.27: "27.0%", 0.99999: "99.9%", 1: "100.0%"} {
 		if got := share(fraction); got != want {
 			t.Errorf("share(%v) = %s, want %s", fraction, got, want)
+		}
+	}
+}
+
+func TestAllLeavesNothingOut(t *testing.T) {
+	r := Report{View: Verify, Result: migrate.Result{Verdict: finding.Failed}}
+	for i := range 30 {
+		addr := fmt.Sprintf("127.0.0.%d:5008", i)
+		r.Publishers = append(r.Publishers, verify.Publisher{Addr: addr, State: verify.Outdated})
+		r.Findings = append(r.Findings, finding.Finding{Level: finding.Fail, Subject: addr, Message: addr + " is old", Group: "are old"})
+	}
+	for format, want := range map[Format]int{Text: 60, Markdown: 60} {
+		got := strings.Count(string(r.Render(format, Style{All: true})), ":5008")
+		if got != want {
+			t.Errorf("%s names %d publishers, want %d", format, got, want)
+		}
+	}
+}
+
+func TestAReportWithoutAViewRendersAndIsRecognised(t *testing.T) {
+	for _, verdict := range []finding.Verdict{finding.Passed, finding.Failed, finding.Undecided} {
+		for _, format := range Formats() {
+			text := Report{Result: migrate.Result{Command: "new", Verdict: verdict}}.Render(format, Style{})
+			if !Recognise(text[:min(len(text), OpeningBytes)]) {
+				t.Errorf("not recognised:\n%s", text)
+			}
+		}
+	}
+	for _, text := range []string{"", "PASSWORD", "127.0.0.1\n", "version: 1\n", `{"version": 1}`, "# hosts\n"} {
+		if Recognise([]byte(text)) {
+			t.Errorf("%q is taken for a report", text)
+		}
+	}
+}
+
+func TestScriptsOfOneContractShareASeries(t *testing.T) {
+	r := Report{Result: migrate.Result{Command: "pin", Scripts: []pin.Script{
+		{Contract: "owner-delete", Nodes: []pin.Placement{{Loaded: true}, {}, {Loaded: true}}},
+		{Contract: "owner-delete", Nodes: []pin.Placement{{}, {}, {Loaded: true}}},
+	}}}
+	text := string(r.Render(Prometheus, Style{}))
+	const want = `routegate_script_missing_nodes{command="pin",plan="",contract="owner-delete"} 2`
+	if !strings.Contains(text, want) || strings.Count(text, "owner-delete") != 1 {
+		t.Errorf("want only %s in:\n%s", want, text)
+	}
+}
+
+func TestTheLastLineFitsTheGate(t *testing.T) {
+	open, closed := gate.State{Enabled: true}, gate.State{}
+	for _, c := range []struct {
+		view View
+		gate migrate.Gate
+		code finding.Code
+		want string
+	}{
+		{Preflight, migrate.Gate{State: open}, "", "open already"},
+		{Preflight, migrate.Gate{State: open, Pending: []string{"raise"}}, "", "`routegate apply`"},
+		{Preflight, migrate.Gate{State: open, Promise: migrate.PromiseHolds}, finding.PublisherOutdated, "its guarantee holds"},
+		{Preflight, migrate.Gate{State: open, Promise: migrate.PromiseBroken}, finding.PublisherOutdated, "does not hold"},
+		{Apply, migrate.Gate{State: closed}, finding.GateUnconfirmed, "may have changed"},
+		{Apply, migrate.Gate{State: open, Changed: true}, finding.GateUnacknowledged, "not every publisher"},
+		{Rollback, migrate.Gate{State: closed, Changed: true}, finding.FenceLeft, "fence may still be up"},
+		{Rollback, migrate.Gate{State: open}, finding.GateOtherEnvironment, "The gate is open."},
+	} {
+		r := Report{View: c.view, Result: migrate.Result{Gate: &c.gate}}
+		if c.code != "" {
+			r.Findings = []finding.Finding{{Level: finding.Fail, Code: c.code}}
+		}
+		r.Verdict = finding.Judge(r.Findings)
+		if !strings.Contains(nextStep(r), c.want) {
+			t.Errorf("got %q, want %q in it", nextStep(r), c.want)
 		}
 	}
 }

@@ -67,6 +67,12 @@ func summarise(r Report) []section {
 	if r.Gate != nil {
 		sections = append(sections, section{"Gate", gateLines(r.Gate)})
 	}
+	if r.Fence != nil {
+		sections = append(sections, section{"Fence", fenceLines(r.Fence)})
+	}
+	if !r.ExpectedPass.IsZero() {
+		sections = append(sections, section{"Expected", []string{"legacy records within their limit by " + stamp(r.ExpectedPass)}})
+	}
 	if r.Record != nil {
 		sections = append(sections, explanation(r.Record)...)
 	}
@@ -84,14 +90,25 @@ func recordLines(c *scan.Census) []string {
 	if c.Unverifiable > 0 {
 		counts += ", " + prose.Number(c.Unverifiable) + " unverifiable"
 	}
-	switch {
-	case c.Legacy == 0:
-		return []string{counts}
-	case c.LegacyGoneIn == nil:
-		return []string{counts, prose.Count(c.LegacyWithoutExpiry, "legacy record") + " will never expire"}
-	default:
-		return []string{counts, "the last legacy record expires in " + seconds(*c.LegacyGoneIn)}
+	lines := []string{counts}
+	if c.Legacy > 0 {
+		lines = append(lines, drainLine(c))
 	}
+	if c.Orphaned != nil && *c.Orphaned > 0 {
+		lines = append(lines, prose.Number(*c.Orphaned)+" orphaned: their owner is gone")
+	}
+	return lines
+}
+
+func drainLine(c *scan.Census) string {
+	if c.LegacyGoneIn != nil {
+		return "the last legacy record expires in " + seconds(*c.LegacyGoneIn)
+	}
+	line := prose.Count(c.LegacyWithoutExpiry, "legacy record") + " will never expire"
+	if c.LastLegacyExpiryIn != nil {
+		line += "; the last of the others expires in " + seconds(*c.LastLegacyExpiryIn)
+	}
+	return line
 }
 
 // share never rounds some down to none, or most up to all.
@@ -157,32 +174,11 @@ func publisherLine(r Report) string {
 			parts = append(parts, prose.Number(n)+" "+string(state))
 		}
 	}
-	return strings.Join(parts, ", ")
+	line := strings.Join(parts, ", ")
+	if r.OtherClients > 0 {
+		line += "; besides them, " + prose.Count(r.OtherClients, "other Redis client")
+	}
+	return line
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
-
-func gateLines(g *migrate.Gate) []string {
-	lines := []string{"closed"}
-	if g.Enabled {
-		lines[0] = "open"
-	} else if g.RolledBack {
-		lines[0] = "closed by a rollback"
-	}
-	if g.Epoch > 0 {
-		lines[0] += fmt.Sprintf(", epoch %d, since %s", g.Epoch, stamp(g.ChangedAt))
-	}
-	line := acknowledgementLine(g)
-	if line != "" {
-		lines = append(lines, line)
-	}
-	return lines
-}
-
-func acknowledgementLine(g *migrate.Gate) string {
-	if len(g.Acknowledgements) == 0 || g.Epoch == 0 {
-		return ""
-	}
-	applied := count(g.Acknowledgements, func(a migrate.Acknowledgement) bool { return a.Applied })
-	return fmt.Sprintf("applied by %s of %s", prose.Number(applied), prose.Count(len(g.Acknowledgements), "registered publisher"))
-}

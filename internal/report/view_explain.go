@@ -11,7 +11,7 @@ import (
 var Explain = View{
 	passed: func(Report) string { return "The record was only read." },
 	blocked: func(r Report) string {
-		if r.has(finding.RecordAbsent) {
+		if r.blockedBy(finding.RecordAbsent) {
 			return "There is no such route."
 		}
 		return "The record could not be explained. " + runAgain

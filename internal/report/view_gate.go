@@ -1,12 +1,16 @@
 package report
 
-import "example.com/routegate/internal/finding"
+import (
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/migrate"
+)
 
 // Preflight says whether the gate can open, or still holds. It also serves watch.
 var Preflight = View{passed: afterChecksPass, blocked: afterChecksBlock}
 
 // Apply says what became of the gate.
 var Apply = View{
+	tables: fenceCommands,
 	passed: func(r Report) string {
 		if !r.Gate.Changed {
 			return afterChecksPass(r)
@@ -18,12 +22,16 @@ var Apply = View{
 	},
 	blocked: func(r Report) string {
 		switch {
-		case r.has(finding.GateUnconfirmed):
+		case r.blockedBy(finding.GateUnconfirmed):
 			return "The gate may have changed. Check it with `routegate status`."
-		case r.Gate != nil && r.Gate.Enabled && r.Gate.Changed:
+		case r.Gate == nil || !r.Gate.Changed:
+			return afterChecksBlock(r)
+		case !r.Gate.Enabled:
+			return "The gate was opened, and has been closed again. See who did that with `routegate status`."
+		case r.blockedBy(finding.GateUnacknowledged):
 			return "The gate is open, but not every publisher is known to have applied that. Follow it with `routegate status`."
 		default:
-			return afterChecksBlock(r)
+			return "The gate is open, but this run did not finish. " + runAgain
 		}
 	},
 }
@@ -39,16 +47,20 @@ var Rollback = View{
 			return "The gate may still be open. " + runAgain
 		case r.Gate.Enabled:
 			return "The gate is open. " + runAgain
-		case r.Gate.Changed || r.has(finding.GateUnacknowledged):
+		case r.blockedBy(finding.FenceLeft):
+			return "The gate is closed, but the fence may still be up. " + runAgain
+		case r.blockedBy(finding.GateUnacknowledged):
 			return "The gate is closed, but not every publisher is known to have applied that. Follow it with `routegate status`."
 		default:
-			return "The gate was closed already. " + runAgain
+			return "The gate is closed. " + runAgain
 		}
 	},
 }
 
 func afterChecksPass(r Report) string {
 	switch {
+	case r.Gate.Enabled && len(r.Gate.Pending) > 0:
+		return "Ready. Give the open gate this plan with `routegate apply`."
 	case r.Gate.Enabled:
 		return "The gate is open already, and every check still holds."
 	case r.Gate.RolledBack:
@@ -60,13 +72,15 @@ func afterChecksPass(r Report) string {
 
 func afterChecksBlock(r Report) string {
 	switch {
-	case r.Gate == nil:
+	case r.Gate == nil, r.blockedBy(finding.GateOtherEnvironment):
 		return notPassed(r) + " " + runAgain
 	case !r.Gate.Enabled:
 		return notPassed(r) + " The gate stays closed."
-	case r.Verdict == finding.Undecided:
-		return notPassed(r) + " The gate is open: resolve the findings above."
+	case r.Gate.Promise == migrate.PromiseBroken:
+		return "The gate is open, and its guarantee does not hold. Resolve the findings above."
+	case r.Gate.Promise == migrate.PromiseHolds:
+		return notPassed(r) + " The gate stays open, and its guarantee holds. " + runAgain
 	default:
-		return "The gate is open, but a check fails. Resolve the findings above."
+		return notPassed(r) + " The gate is open: resolve the findings above."
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/simfleet"
+	"example.com/routegate/internal/testbed/stockscripts"
 	"example.com/routegate/lua"
 )
 
@@ -26,18 +27,19 @@ func example(t *testing.T, name string, replacements ...string) string {
 	return file(t, name, text)
 }
 
-// stockExample fills in an E2B example, beside a release's source that holds the scripts.
+// stockExample fills in an E2B example, beside the source of the newest release.
 func stockExample(t *testing.T, name string, publisher *simfleet.Publisher) string {
-	source, fills := "package catalog\n", []string{"min_version: FILL_IN", "min_version: " + newVersion,
-		"stable_for: 1m", "stable_for: 1s", "port: 5008", "port: " + strconv.Itoa(publisher.Port())}
-	for i, script := range lua.Builtins() {
-		script.Source = "\n" + script.Source
-		source += "var " + []string{"deleteIfSameOwner", "deleteIfSameExecution"}[i] + " = redis.NewScript(`" + script.Source + "`)\n"
-		fills = append(fills, "sha1: FILL_IN", "sha1: "+script.SHA1())
-	}
-	plan := example(t, name, fills...)
-	check(t, os.WriteFile(filepath.Join(filepath.Dir(plan), "catalog_redis.go"), []byte(source), 0o600))
+	plan := example(t, name, "min_version: FILL_IN", "min_version: "+newVersion, "stable_for: 1m", "stable_for: 1s",
+		"port: 5008", "port: "+strconv.Itoa(publisher.Port()),
+		"sha1: FILL_IN", "sha1: "+lua.Script{Source: stockscripts.NewestOwner}.SHA1())
+	check(t, os.WriteFile(filepath.Join(filepath.Dir(plan), "catalog_redis.go"), []byte(stockscripts.Newest().GoFile()), 0o600))
 	return plan
+}
+
+func TestE2BExamplesFitTheNewestRelease(t *testing.T) {
+	t.Parallel()
+	p := standalone(t).unlisted("127.0.0.1:0", newVersion)
+	run(t, nil, "validate", stockExample(t, "e2b-kubernetes.yaml", p), stockExample(t, "e2b-nomad.yaml", p)).exits(0)
 }
 
 func TestMinimalExample(t *testing.T) {
@@ -67,8 +69,7 @@ func TestAReleasesScriptDriftsFromItsPin(t *testing.T) {
 	t.Parallel()
 	w := standalone(t)
 	plan := stockExample(t, "e2b-nomad.yaml", w.unlisted("127.0.0.1:0", newVersion))
-	run(t, nil, "pin", "-f", plan, "--redis", w.server.Addr).exits(0).pinned(1)
-	run(t, variables{"NOMAD_ADDR": "http://" + nowhere()}, "preflight", "-f", plan, "--redis", w.server.Addr).exits(3, "warn script-unproven")
+	run(t, nil, "pin", "-f", plan, "--redis", w.server.Addr).exits(0).says(`"proven": true`)
 	source := filepath.Join(filepath.Dir(plan), "catalog_redis.go")
 	check(t, os.WriteFile(source, []byte(strings.Replace(read(t, source), "return 2", "return 1", 1)), 0o600))
 	run(t, nil, "validate", "-f", plan).exits(2).says("sha1")
@@ -76,23 +77,35 @@ func TestAReleasesScriptDriftsFromItsPin(t *testing.T) {
 
 var metricNames = regexp.MustCompile(`routegate_[a-z_]+`)
 
+// readAll joins the files that match a pattern.
+func readAll(t *testing.T, pattern string) string {
+	paths, err := filepath.Glob(pattern)
+	check(t, err)
+	if len(paths) == 0 {
+		t.Fatalf("no file matches %s", pattern)
+	}
+	var text strings.Builder
+	for _, path := range paths {
+		text.WriteString(read(t, path))
+	}
+	return text.String()
+}
+
 func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
 	t.Parallel()
-	commands := read(t, "../../../docs/commands.md")
+	manual, commands := readAll(t, "../../../docs/*.md"), read(t, "../../../docs/commands.md")
 	want := func(page, name string) {
 		if !strings.Contains(page, name) {
 			t.Errorf("the manual lacks %s", name)
 		}
 	}
-	codes := regexp.MustCompile(`Code = "(.*)"`)
-	for source, page := range map[string]string{"codes.go": commands, "publishers.go": read(t, "../../../docs/publishers.md")} {
-		for _, match := range codes.FindAllStringSubmatch(read(t, "../../finding/"+source), -1) {
-			want(page, "| `"+match[1]+"` |")
-		}
+	for _, match := range regexp.MustCompile(`Code += "([^"]*)"`).FindAllStringSubmatch(readAll(t, "../../finding/*.go"), -1) {
+		want(manual, "`"+match[1]+"`")
 	}
 	w := standalone(t).publishers(newVersion)
-	for _, name := range metricNames.FindAllString(w.run("preflight", "--format", "prometheus").stdout, -1) {
-		want(read(t, "../../../docs/ci.md"), "`"+name+"`")
+	metrics := w.run("preflight", "--format", "prometheus").says("routegate_verdict").stdout
+	for _, name := range metricNames.FindAllString(metrics, -1) {
+		want(manual, "`"+name+"`")
 	}
 	for _, command := range regexp.MustCompile(`(?m)^   ([a-z]+)  `).FindAllStringSubmatch(start(t, nil, "--help").wait().stdout, -1) {
 		want(commands, "| `"+command[1])

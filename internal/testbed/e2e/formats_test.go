@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/lua"
 )
 
 var formats = []string{"text", "json", "junit", "markdown", "prometheus"}
@@ -185,4 +188,54 @@ func TestNoReportClaimsMoreThanWasChecked(t *testing.T) {
 	w.publisherKeys = nil
 	w.upgrade(w.fleet[1], 4)
 	w.run("watch", "--timeout", "2s").exits(3)
+}
+
+func TestEveryFormatNamesItsTarget(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.topKeys = []string{"environment: staging"}
+	_, texts := everyFormat(t, nil, "status", "-f", w.plan())
+	_, withoutPlan := everyFormat(t, variables{"REDIS_URL": w.server.Addr}, "scan")
+	for _, format := range formats {
+		for _, want := range []string{w.server.Addr, "redis.url", "staging"} {
+			if !strings.Contains(texts[format], want) {
+				t.Errorf("want %q in:\n%s", want, texts[format])
+			}
+		}
+		if !strings.Contains(strings.ReplaceAll(withoutPlan[format], `\_`, "_"), "REDIS_URL") {
+			t.Errorf("want the variable in:\n%s", withoutPlan[format])
+		}
+	}
+}
+
+func TestReportsOfAChangeStandAlone(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(slices.Repeat([]string{newVersion}, 12)...)
+	plan, reason := w.plan(), "change 1234: "+strings.Repeat("why ", 400)+"end"
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(read(t, plan))))
+	common := []string{reason, "oncall@", w.server.Addr, "primary", digest, newVersion, lua.Builtins()[0].SHA1(), lua.Builtins()[1].SHA1()}
+	requireAll := func(command string, wants []string) string {
+		o, texts := everyFormat(t, variables{"USER": "oncall"}, command, "-f", plan, "--reason", reason)
+		o.exits(0)
+		for _, want := range wants {
+			if !strings.Contains(texts["json"], want) || !strings.Contains(texts["markdown"], want) {
+				t.Errorf("want %q in:\n%s\n%s", want, texts["markdown"], texts["json"])
+			}
+		}
+		return texts["markdown"]
+	}
+
+	wants := slices.Clone(common)
+	for _, p := range w.fleet {
+		wants = append(wants, p.Addr())
+	}
+	markdown := requireAll("apply", wants)
+	if !strings.Contains(markdown, "<details><summary>12 publishers</summary>") {
+		t.Errorf("the publishers are not folded away:\n%s", markdown)
+	}
+	w.follower("follower", "127.0.0.1", "2.7.1")
+	requireAll("rollback", append(common, "2.7.1"))
+
+	w.run("verify", "--format", "text").says("more; --all lists them")
+	w.run("verify", "--format", "text", "--all").says(wants[len(common):]...)
 }
