@@ -74,7 +74,7 @@ func (l *loader) load(in *invocation) (*setup, error) {
 	}
 	s.Verifier, err = verify.New(plan, verify.Options{
 		Only: l.wave, Getenv: in.Getenv, Progress: in.progress.step("Probing", "publishers"),
-		Secrets: []secret.Value{conn.Password, conn.SentinelPassword, secret.Value(in.Getenv("NOMAD_TOKEN"))},
+		Secrets: []secret.Value{conn.Password, conn.SentinelPassword, secret.Clean(in.Getenv("NOMAD_TOKEN"))},
 	})
 	return s, err
 }

@@ -12,13 +12,17 @@ var Preflight = View{passed: afterChecksPass, blocked: afterChecksBlock}
 var Apply = View{
 	tables: fenceCommands,
 	passed: func(r Report) string {
-		if !r.Gate.Changed {
+		wouldChange := !r.Gate.Enabled || len(r.Gate.Pending) > 0
+		switch {
+		case r.DryRun && wouldChange:
+			return "Ready. Nothing was written: run this again without --dry-run."
+		case !r.Gate.Changed:
 			return afterChecksPass(r)
-		}
-		if r.Records != nil && r.Records.Legacy > 0 {
+		case r.Records != nil && r.Records.Legacy > 0:
 			return "The gate is open. Follow the last legacy records with `routegate scan --max-legacy 0 --wait 25h`."
+		default:
+			return "The gate is open. Keep checking the fleet with `routegate watch`."
 		}
-		return "The gate is open. Keep checking the fleet with `routegate watch`."
 	},
 	blocked: func(r Report) string {
 		switch {

@@ -215,7 +215,7 @@ func TestReportsOfAChangeStandAlone(t *testing.T) {
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(read(t, plan))))
 	common := []string{reason, "oncall@", w.server.Addr, "primary", digest, newVersion, lua.Builtins()[0].SHA1(), lua.Builtins()[1].SHA1()}
 	requireAll := func(command string, wants []string) string {
-		o, texts := everyFormat(t, variables{"USER": "oncall"}, command, "-f", plan, "--reason", reason)
+		o, texts := everyFormat(t, variables{"USER": "oncall"}, command, "-f", plan, "--reason", reason, "--wait", "30s")
 		o.exits(0)
 		for _, want := range wants {
 			if !strings.Contains(texts["json"], want) || !strings.Contains(texts["markdown"], want) {
