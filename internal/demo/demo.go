@@ -103,7 +103,8 @@ func (s *stage) setUp(ctx context.Context) error {
 	for _, script := range lua.Builtins() {
 		plan += fmt.Sprintf("  - {contract: %s, builtin: true, sha1: %s}\n", script.Contract, script.SHA1())
 	}
-	plan += fmt.Sprintf("publishers:\n  min_version: %s\n  probe: {type: grpc}\n  inventory:\n    - static: [\"%s\"]\n",
+	// The embedded Redis has no CLIENT LIST, which find_by_connection needs.
+	plan += fmt.Sprintf("publishers:\n  min_version: %s\n  probe: {type: grpc}\n  find_by_connection: false\n  inventory:\n    - static: [\"%s\"]\n",
 		newVersion, strings.Join(addrs, `", "`))
 	return os.WriteFile(s.plan, []byte(plan), 0o600)
 }
