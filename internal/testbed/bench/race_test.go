@@ -115,8 +115,13 @@ func (l lap) legacy() int {
 const uncounted = -1
 
 // race runs the entrants in turns, and prints each one's median lap beside the first's.
+// ROUTEGATE_BENCH_BASELINE names another build of routegate to run the first entrant's command as well.
 func race(b *testing.B, title string, turns, legacy int, servers []*redistest.Server, entrants ...entrant) lap {
 	b.Helper()
+	baseline := os.Getenv("ROUTEGATE_BENCH_BASELINE")
+	if baseline != "" && entrants[0].argv[0] == routegate {
+		entrants = append(entrants, entrant{"the first, by the baseline build", append([]string{baseline}, entrants[0].argv[1:]...)})
+	}
 	laps := make([][]lap, len(entrants))
 	for range turns {
 		for i, e := range entrants {

@@ -3,8 +3,10 @@
 package bench_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -48,10 +50,50 @@ func BenchmarkTenMillion(b *testing.B) {
 	printPeakMemory(b, ten)
 }
 
-func BenchmarkCluster(b *testing.B) {
+func filledCluster(b *testing.B) *redistest.Cluster {
 	c := redistest.StartCluster(b, 3, 0, redistest.Options{})
 	mixed(million).Write(b, c.Client)
+	return c
+}
+
+func addOtherKeys(b *testing.B, s *redistest.Server, count int) {
+	routetest.Batch(b, s.Client, count, func(pipe redis.Pipeliner, i int) { pipe.Set(b.Context(), "session:"+strconv.Itoa(i), "x", 0) })
+}
+
+func BenchmarkCluster(b *testing.B) {
+	c := filledCluster(b)
 	race(b, "1,000,000 records on three shards", 5, million/2, c.Nodes, scan(c.Nodes[0].Addr), loop(c.Nodes[0].Addr, c.Nodes[1].Addr, c.Nodes[2].Addr))
+}
+
+// BenchmarkOldServer needs a Redis before 7.4, which lists a cluster's keys in no slot order.
+func BenchmarkOldServer(b *testing.B) {
+	current := filledCluster(b)
+	b.Setenv("ROUTEGATE_TEST_SERVER", cmp.Or(os.Getenv("ROUTEGATE_BENCH_OLD_SERVER"), "../../../.tools/redis-6.2/bin/redis-server"))
+	old := filledCluster(b)
+	var entrants []entrant
+	for _, c := range []*redistest.Cluster{current, old} {
+		entrants = append(entrants, entrant{"on Redis " + c.Nodes[0].Info("redis_version"), scan(c.Nodes[0].Addr).argv})
+	}
+	race(b, "routegate scan, 1,000,000 records on three shards", 5, million/2, slices.Concat(current.Nodes, old.Nodes), entrants...)
+}
+
+func BenchmarkLittleSpare(b *testing.B) {
+	s := filled(b, mixed(million))
+	used, _ := strconv.Atoi(s.Info("used_memory"))
+	for _, spare := range []int{1024, 100, 2} {
+		s.Do("CONFIG", "SET", "maxmemory", strconv.Itoa(used+spare<<20))
+		race(b, fmt.Sprintf("1,000,000 records, %d MiB to spare", spare), 3, million/2, only(s), scan(s.Addr))
+	}
+}
+
+func BenchmarkFarAndSparse(b *testing.B) {
+	set := routetest.Set{Legacy: 10_000, Owners: 300, IP: "127.0.0.1"}
+	s := filled(b, set)
+	addOtherKeys(b, s, million)
+	proxy := redistest.NewProxy(b, s.Addr, 20*time.Millisecond)
+	race(b, "10,000 routes among 1,000,000 other keys, 20 ms away", 1, set.Legacy, only(s),
+		scan(proxy.Addr), entrant{"SCAN alone, in pages of 2,500", []string{rival, "list", proxy.Addr}})
+	printLatency(b, s, 2, scan(proxy.Addr))
 }
 
 func BenchmarkDistant(b *testing.B) {
@@ -60,9 +102,8 @@ func BenchmarkDistant(b *testing.B) {
 	race(b, "200,000 records, 20 ms away", 3, 100_000, only(s), scan(proxy.Addr), loop(proxy.Addr))
 }
 
-func BenchmarkLiveTraffic(b *testing.B) {
-	set := mixed(million)
-	s := filled(b, set)
+// printLatency times another client's GET, once a millisecond, while an entrant runs several times.
+func printLatency(b *testing.B, s *redistest.Server, runs int, e entrant) {
 	done, latencies := make(chan struct{}), make(chan []time.Duration)
 	go func() {
 		var all []time.Duration
@@ -73,21 +114,25 @@ func BenchmarkLiveTraffic(b *testing.B) {
 				return
 			case <-pace:
 				start := time.Now()
-				if err := s.Client.Get(context.Background(), set.Key(len(all))).Err(); err != nil {
+				if err := s.Client.Get(context.Background(), routetest.Set{}.Key(len(all)%10_000)).Err(); err != nil {
 					b.Error(err)
 				}
 				all = append(all, time.Since(start))
 			}
 		}
 	}()
-	for range 5 {
-		scan(s.Addr).run(b)
+	for range runs {
+		e.run(b)
 	}
 	close(done)
 	all := <-latencies
 	slices.Sort(all)
-	fmt.Printf("\nAnother client's GET during five scans: median %v, p99 %v, of %d\n", all[len(all)/2], all[len(all)*99/100], len(all))
+	fmt.Printf("\nAnother client's GET during %d scans: median %v, p99 %v, of %d\n", runs, all[len(all)/2], all[len(all)*99/100], len(all))
+}
 
+func BenchmarkLiveTraffic(b *testing.B) {
+	s := filled(b, mixed(million))
+	printLatency(b, s, 5, scan(s.Addr))
 	for _, c := range []struct{ records, rate int }{{500, 100}, {25_000, 5_000}, {million, 200_000}} {
 		target := s
 		if c.records != million {
@@ -98,13 +143,17 @@ func BenchmarkLiveTraffic(b *testing.B) {
 	}
 }
 
+func BenchmarkSmall(b *testing.B) {
+	s := filled(b, mixed(100))
+	race(b, "100 records", 51, 50, only(s), scan(s.Addr), grep(s.Port, ""), inLua(s.Addr), loop(s.Addr), jq(s.Port))
+}
+
 func BenchmarkShapes(b *testing.B) {
 	for _, shape := range []struct {
 		name   string
 		set    routetest.Set
 		others int
 	}{
-		{"100 records", mixed(100), 0},
 		{"10,000 routes among 5,000,000 other keys", mixed(10_000), 5 * million},
 		{"1,000,000 records, all legacy", routetest.Set{Legacy: million, Owners: 300, IP: "127.0.0.1"}, 0},
 		{"200,000 records of 2 KB", routetest.Set{Lifecycle: 100_000, Legacy: 100_000, Owners: 300, IP: "127.0.0.1", Padding: 1750}, 0},
@@ -112,7 +161,7 @@ func BenchmarkShapes(b *testing.B) {
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			s := filled(b, shape.set)
-			routetest.Batch(b, s.Client, shape.others, func(pipe redis.Pipeliner, i int) { pipe.Set(b.Context(), "session:"+strconv.Itoa(i), "x", 0) })
+			addOtherKeys(b, s, shape.others)
 			race(b, shape.name, 3, shape.set.Legacy, only(s), scan(s.Addr), grep(s.Port, ""), inLua(s.Addr), loop(s.Addr))
 		})
 	}

@@ -3,7 +3,7 @@
 // Rival counts legacy records in the ways that one would without routegate, as
 // a process of its own. It also measures another process's peak memory.
 //
-//	rival loop|lua ADDR...
+//	rival loop|lua|list ADDR...
 //	rival measure PROGRAM ARG...
 package main
 
@@ -28,7 +28,7 @@ func main() {
 		measure(exec.Command(os.Args[2], os.Args[3:]...))
 		return
 	}
-	page := map[string]func(context.Context, *redis.Client, uint64) (int64, uint64, error){"loop": loop, "lua": lua}[os.Args[1]]
+	page := map[string]func(context.Context, *redis.Client, uint64) (int64, uint64, error){"loop": loop, "lua": lua, "list": list}[os.Args[1]]
 	var legacy atomic.Int64
 	var shards errgroup.Group
 	for _, addr := range os.Args[2:] {
@@ -73,6 +73,12 @@ func loop(ctx context.Context, client *redis.Client, cursor uint64) (legacy int6
 		}
 	}
 	return legacy, next, nil
+}
+
+// list only lists the keys, in fixed pages of 2,500: no scan with such pages can be faster. It counts them all.
+func list(ctx context.Context, client *redis.Client, cursor uint64) (found int64, next uint64, err error) {
+	keys, next, err := client.Scan(ctx, cursor, pattern, 2500).Result()
+	return int64(len(keys)), next, err
 }
 
 var countPage = redis.NewScript(`
