@@ -34,9 +34,11 @@ func (r *reader) settle(w want, answer reply) error {
 	case !answer.whole():
 		r.askAgain(w, mget, answer.size)
 	default:
-		value := r.values.text(answer)
-		r.records = append(r.records, Record{Key: w.key, Value: value, Record: route.Classify(value)})
-		r.records[len(r.records)-1].dropLongIDs()
+		r.records = append(r.records, Record{})
+		record := &r.records[len(r.records)-1] // filled in place, since it is large
+		record.Key, record.Value = w.key, r.values.text(answer)
+		record.Record = route.Classify(record.Value)
+		record.dropLongIDs()
 	}
 	return nil
 }

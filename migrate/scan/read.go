@@ -15,7 +15,11 @@ import (
 func ReadKeys(ctx context.Context, node shards.Node, keys []string, visit func([]Record) error) error {
 	r := newReader(newGauge(node, time.Time{}), true)
 	for batch := range slices.Chunk(keys, nearPage) {
-		if err := r.read(ctx, batch, visit); err != nil {
+		wants := make([]want, len(batch))
+		for i, key := range batch {
+			wants[i] = wantKey(key, node.Clustered())
+		}
+		if err := r.read(ctx, wants, visit); err != nil {
 			return err
 		}
 	}

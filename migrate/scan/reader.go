@@ -32,12 +32,18 @@ type want struct {
 	slot uint16
 }
 
+func wantKey(key string, clustered bool) want {
+	if !clustered {
+		return want{key: key}
+	}
+	return want{key: key, slot: uint16(shards.Slot(key))}
+}
+
 // reader reads records from one node, in rounds that fit both its own memory and the node's.
 type reader struct {
 	gauge *gauge
 	// timed reads every record's TTL, and dates its write. Without it, lifecycle records get neither.
-	timed     bool
-	clustered bool
+	timed bool
 
 	values, ttls pipeline
 	wants        []want
@@ -47,21 +53,21 @@ type reader struct {
 }
 
 func newReader(g *gauge, timed bool) *reader {
-	r := &reader{gauge: g, timed: timed, clustered: g.node.Clustered()}
+	r := &reader{gauge: g, timed: timed}
 	r.values.pipe, r.ttls.pipe = g.node.Client.Pipeline(), g.node.Client.Pipeline()
 	r.values.longest, r.values.capacity = MaxValue, 2*roundBytes
 	return r
 }
 
 // read gives visit one record for each key, in batches that are valid during the call.
-func (r *reader) read(ctx context.Context, keys []string, visit func([]Record) error) error {
+func (r *reader) read(ctx context.Context, wants []want, visit func([]Record) error) error {
 	r.wants = r.wants[:0]
 	var unreadable []Record
-	for _, key := range keys {
-		if len(key) > MaxKey {
-			unreadable = append(unreadable, Record{Key: key, Record: unverifiable(route.KeyTooLong)})
+	for _, w := range wants {
+		if len(w.key) > MaxKey {
+			unreadable = append(unreadable, Record{Key: w.key, Record: unverifiable(route.KeyTooLong)})
 		} else {
-			r.wants = append(r.wants, want{key: key, slot: r.slot(key)})
+			r.wants = append(r.wants, w)
 		}
 	}
 	// A round adds to the wants those keys that it has to ask about again.
@@ -88,13 +94,6 @@ func (r *reader) read(ctx context.Context, keys []string, visit func([]Record) e
 		return nil
 	}
 	return visit(unreadable)
-}
-
-func (r *reader) slot(key string) uint16 {
-	if !r.clustered {
-		return 0
-	}
-	return uint16(shards.Slot(key))
 }
 
 // plan returns as many of the first wants as fit in one round, each with its command.
@@ -157,7 +156,7 @@ func (r *reader) readValues(ctx context.Context, round []want) error {
 	if err := r.values.run(ctx); err != nil {
 		return err
 	}
-	r.records = r.records[:0]
+	r.records = slices.Grow(r.records[:0], len(round))
 	for i, w := range round {
 		if i == len(r.values.list) {
 			return errMissingReplies

@@ -1,11 +1,11 @@
 package scan
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -53,7 +53,7 @@ type replies struct {
 	// line is the header so far. Of the string after it, unread bytes are still to come, and unkept of those will be kept.
 	line           []byte
 	unread, unkept int64
-	scratch        [4096]byte
+	scratch        [16 << 10]byte
 }
 
 const lineEnd = "\r\n"
@@ -70,22 +70,19 @@ func (r *replies) text(of reply) string {
 
 func (r *replies) refusal(of reply) error { return refusal(strings.Clone(r.text(of))) }
 
-// ReadFrom spares io.Copy a new buffer for each string.
+// ReadFrom takes the body of a string, which go-redis passes with io.CopyN. That would
+// otherwise make a new buffer for each. A string that is kept whole is read straight into place.
 func (r *replies) ReadFrom(source io.Reader) (int64, error) {
-	var total int64
-	for {
-		n, readErr := source.Read(r.scratch[:])
-		total += int64(n)
-		if _, err := r.Write(r.scratch[:n]); err != nil {
-			return total, err
-		}
-		if readErr == io.EOF {
-			return total, nil
-		}
-		if readErr != nil {
-			return total, readErr
-		}
+	keptWhole := r.unread > 0 && r.unkept == r.list[len(r.list)-1].size
+	if !keptWhole {
+		return io.CopyBuffer(struct{ io.Writer }{r}, source, r.scratch[:])
 	}
+	start, size := len(r.data), int(r.unread)
+	r.data = slices.Grow(r.data, size)
+	n, err := io.ReadFull(source, r.data[start:start+size])
+	r.data = r.data[:start+int(r.unkept)]
+	r.list[len(r.list)-1].end, r.unread = len(r.data), 0
+	return int64(n), err
 }
 
 // Write takes the stream in pieces of any size.
@@ -97,7 +94,7 @@ func (r *replies) Write(piece []byte) (int, error) {
 			rest = rest[n:]
 			continue
 		}
-		end := bytes.IndexByte(rest, '\n')
+		end := slices.Index(rest, '\n') // a header is too short for bytes.IndexByte to pay
 		if end < 0 {
 			r.line = append(r.line, rest...)
 			break

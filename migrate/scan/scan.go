@@ -81,7 +81,9 @@ type visitError struct{ error }
 
 // take counts a batch, and hands it to the visitor.
 func (s *scanner) take(node shards.Node, records []Record) error {
-	records = slices.DeleteFunc(records, Record.Gone)
+	if s.Visit != nil {
+		records = slices.DeleteFunc(records, Record.Gone)
+	}
 	s.taking.Lock()
 	defer s.taking.Unlock()
 	if s.stopped == nil {

@@ -35,7 +35,7 @@ var errTooManyKeys = fmt.Errorf("one shard holds more than %s route keys", prose
 
 // page is the answer to one SCAN.
 type page struct {
-	keys []string
+	keys []want
 	// examined is about how many keys Redis looked at to find them.
 	examined int
 }
@@ -47,7 +47,7 @@ func (s *scanner) shard(ctx context.Context, g *gauge) error {
 		readers = 1 // each connection takes memory too
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	pages, batches := make(chan page, 1), make(chan []string)
+	pages, batches := make(chan page, 1), make(chan []want)
 	group.Go(func() error {
 		defer close(pages)
 		return s.list(ctx, g, pages)
@@ -94,7 +94,7 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`
 
 func (s *scanner) list(ctx context.Context, g *gauge, pages chan<- page) error {
 	// A cursor means nothing to another process, so it stays on one connection.
-	l := lister{conn: g.node.Client.Conn(), pattern: globEscaper.Replace(s.Prefix) + "*"}
+	l := lister{conn: g.node.Client.Conn(), pattern: globEscaper.Replace(s.Prefix) + "*", clustered: g.node.Clustered()}
 	l.replies.longest, l.replies.digest = MaxKey, new(maphash.Hash)
 	defer l.conn.Close()
 	var last page
@@ -121,6 +121,7 @@ func (s *scanner) list(ctx context.Context, g *gauge, pages chan<- page) error {
 type lister struct {
 	conn       *redis.Conn
 	pattern    string
+	clustered  bool
 	cursor     uint64
 	replies    replies
 	longestKey int
@@ -140,18 +141,23 @@ func (l *lister) next(ctx context.Context, count int) (page, error) {
 	}
 	text := string(l.replies.data) // the keys outlive the buffer
 	l.cursor, err = strconv.ParseUint(text[answers[0].start:answers[0].end], 10, 64)
-	keys := make([]string, 0, len(answers)-1)
+	keys := make([]want, 0, len(answers)-1)
 	for _, key := range answers[1:] {
-		keys = append(keys, text[key.start:key.end])
+		keys = append(keys, wantKey(text[key.start:key.end], l.clustered))
 		l.longestKey = max(l.longestKey, int(key.size))
 	}
 	return page{keys, count}, err
 }
 
 // sift passes on each key of the node's own once, no faster than the rate allows.
-func (s *scanner) sift(ctx context.Context, node shards.Node, pages <-chan page, batches chan<- []string) error {
+func (s *scanner) sift(ctx context.Context, node shards.Node, pages <-chan page, batches chan<- []want) error {
 	seen, stray := newKeySet(), strays(node)
+	examined := 0
 	for p := range pages {
+		examined += p.examined
+		// Keys that share a hash tag come in one run, so the first pages can mislead: the guess stays within reach of the count.
+		matching := min(float64(seen.count+len(p.keys))/float64(examined), 1)
+		seen.expected = min(int(matching*float64(node.Keys())), 1024*seen.count)
 		fresh := seen.addAll(slices.DeleteFunc(p.keys, stray))
 		if seen.count > maxKeys {
 			return errTooManyKeys
@@ -172,22 +178,21 @@ func (s *scanner) sift(ctx context.Context, node shards.Node, pages <-chan page,
 
 // strays returns a test for keys that a cluster node lists although their slot belongs to another.
 // No client can read such a key, so it is no route.
-func strays(node shards.Node) func(key string) bool {
+func strays(node shards.Node) func(want) bool {
 	if !node.Clustered() {
-		return func(string) bool { return false }
+		return func(want) bool { return false }
 	}
 	// Asking the node searches all its slot ranges, so each slot is asked about once.
 	const slots = 1 << 14
 	var asked, owned [slots]bool
-	return func(key string) bool {
-		if len(key) > MaxKey {
+	return func(w want) bool {
+		if len(w.key) > MaxKey {
 			return false // cut short, so its slot is not known
 		}
-		slot := shards.Slot(key)
-		if !asked[slot] {
-			asked[slot], owned[slot] = true, node.Owns(key)
+		if !asked[w.slot] {
+			asked[w.slot], owned[w.slot] = true, node.Owns(w.key)
 		}
-		return !owned[slot]
+		return !owned[w.slot]
 	}
 }
 
