@@ -251,3 +251,22 @@ func TestATLSPrimaryWithAPlaintextReplica(t *testing.T) {
 	pool := open(t, connect.Redis{Addr: primary.Addr, TLS: primary.Client.Options().TLSConfig})
 	only(t, pool.Discover(t.Context(), AllNodes).Findings, finding.Unknown, "tls-replication yes")
 }
+
+// BenchmarkDiscover reports what one discovery costs a primary of a cluster with three shards.
+func BenchmarkDiscover(b *testing.B) {
+	node := redistest.StartCluster(b, 3, 0, redistest.Options{}).Nodes[0]
+	pool := Open(b.Context(), connect.Redis{Addr: node.Addr})
+	defer pool.Close()
+	cpuSeconds := func() float64 {
+		user, _ := strconv.ParseFloat(node.Info("used_cpu_user"), 64)
+		system, _ := strconv.ParseFloat(node.Info("used_cpu_sys"), 64)
+		return user + system
+	}
+	start := cpuSeconds()
+	for b.Loop() {
+		if findings := pool.Discover(b.Context(), AllNodes).Findings; len(findings) > 0 {
+			b.Fatal(findings)
+		}
+	}
+	b.ReportMetric((cpuSeconds()-start)*1e6/float64(b.N), "redis-µs/op")
+}

@@ -49,9 +49,6 @@ func Transient(f finding.Finding) bool {
 	return f.Level == finding.Unknown && slices.Contains(codes, f.Code)
 }
 
-// Passing is the former name of Transient.
-func Passing(f finding.Finding) bool { return Transient(f) }
-
 // Pause waits for d, and reports false if ctx ended first.
 func Pause(ctx context.Context, d time.Duration) bool {
 	select {
