@@ -10,6 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
 )
@@ -25,7 +27,7 @@ func BenchmarkStartStop(b *testing.B) {
 		turn      = 1024 // starts and stops before the other side runs
 	)
 	server := redistest.StartCluster(b, 1, 0, redistest.Options{}).Nodes[0]
-	openGate(b, server.Client)
+	gatetest.Open(b, server.Client)
 	script, _ := lua.Builtin(lua.OwnerDelete)
 	sha, startedAt := server.Do("SCRIPT", "LOAD", script.Source), time.Now().UTC()
 
@@ -45,7 +47,7 @@ func BenchmarkStartStop(b *testing.B) {
 			if err := p.Start(ctx, s); err != nil {
 				return err
 			}
-			return errorOf(p.Stop(ctx, id, lifecycle))
+			return expect.ErrorOf(p.Stop(ctx, id, lifecycle))
 		}
 		bare := func(id string) error {
 			value, _ := json.Marshal(catalog.Record{

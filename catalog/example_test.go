@@ -11,7 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
-	"example.com/routegate/internal/gate"
 )
 
 // A publisher that follows the gate, from its start to its shutdown.
@@ -55,16 +54,4 @@ func ExampleStore_Delete() {
 	// Output:
 	// superseded <nil>
 	// deleted <nil>
-}
-
-func ExampleRequirement_Judge() {
-	required := gate.Requirement{MinVersion: "0.17.0"}
-	for _, version := range []string{"v0.17.2", "0.16.1", "dev"} {
-		standing, detail := required.Judge(gate.Build{Version: version})
-		fmt.Printf("%s: %s\n", standing, detail)
-	}
-	// Output:
-	// current: v0.17.2, at least 0.17.0
-	// outdated: 0.16.1, below 0.17.0
-	// undecided: version "dev" is not a version
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/routegate/internal/testbed/expect"
 )
 
 func TestImportsStaySmall(t *testing.T) {
@@ -20,7 +22,7 @@ func TestImportsStaySmall(t *testing.T) {
 	}
 	for _, dir := range []string{".", "../lua", "../internal/route", "../internal/gate", "../internal/rediscall"} {
 		pkg, err := build.ImportDir(dir, 0)
-		check(t, err)
+		expect.NoError(t, err)
 		for _, path := range pkg.Imports {
 			if root, _, _ := strings.Cut(path, "/"); strings.Contains(root, ".") && !slices.Contains(allowed, path) {
 				t.Errorf("%s imports %s", pkg.Name, path)

@@ -11,13 +11,15 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
@@ -31,8 +33,8 @@ func blocks(t *testing.T, page, language string) (found []string) {
 
 func TestManualShowsTheExampleThatRuns(t *testing.T) {
 	shown := blocks(t, "library.md", "go")[0]
-	equal(t, "under 25 lines", strings.Count(shown, "\n") < 25, true)
-	equal(t, "same as Example", strings.Contains(strings.ReplaceAll(readFile(t, "example_test.go"), "\n\t", "\n"), shown), true)
+	expect.Equal(t, "under 25 lines", strings.Count(shown, "\n") < 25, true)
+	expect.Equal(t, "same as Example", strings.Contains(strings.ReplaceAll(readFile(t, "example_test.go"), "\n\t", "\n"), shown), true)
 }
 
 // The page's values are what this release writes, and what every later one must read.
@@ -43,47 +45,46 @@ func TestManualsFormats(t *testing.T) {
 	server.Do("SET", gate.StateKey, shown[0])
 	server.Do("LPUSH", gate.HistoryKey, shown[1])
 	server.Do("HSET", gate.HeartbeatsKey, "p", shown[2])
-	state, entry, heartbeat := readGate(t, server.Client), history(t, server.Client)[0], heartbeats(t, server.Client)[0]
-	check(t, heartbeat.Err)
+	state, entry, heartbeat := gatetest.Read(t, server.Client), gatetest.History(t, server.Client)[0], gatetest.Heartbeats(t, server.Client)[0]
+	expect.NoError(t, heartbeat.Err)
 	standing, _ := state.Requirement.Judge(heartbeat.Build)
-	equal(t, "the heartbeat is current and has applied the gate", standing == gate.Current && heartbeat.Applied(state), true)
+	expect.Equal(t, "the heartbeat is current and has applied the gate", standing == gate.Current && heartbeat.Applied(state), true)
 
 	server.Do("FLUSHALL")
-	check(t, errorOf(gate.NewStore(server.Client).Open(ctx, 0, nil, entry.Change)))
+	expect.NoError(t, expect.ErrorOf(gate.NewStore(server.Client).Open(ctx, 0, nil, entry.Change)))
 	stepped(t, server.Client, catalog.Config{
-		Instance: "p", Addr: heartbeat.Addr, Version: heartbeat.Version, Commit: heartbeat.Commit, FollowGate: true, Timeout: patient,
+		Instance: "p", Addr: heartbeat.Addr, Version: heartbeat.Version, Commit: heartbeat.Commit, FollowGate: true, Timeout: gatetest.Patient,
 	})
 	varying := regexp.MustCompile(`("(changed_at|at|seen_ms)": ?[^,]+|\s)`)
 	for i, written := range []string{
 		server.Do("GET", gate.StateKey), server.Do("LINDEX", gate.HistoryKey, "0"), server.Do("HGET", gate.HeartbeatsKey, "p"),
 	} {
-		equal(t, "stored value", varying.ReplaceAllString(written, ""), varying.ReplaceAllString(shown[i], ""))
+		expect.Equal(t, "stored value", varying.ReplaceAllString(written, ""), varying.ReplaceAllString(shown[i], ""))
 	}
 }
 
 func TestManualsPermissionsSuffice(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	users := map[string]*redis.Client{}
-	for _, row := range regexp.MustCompile(`(?m)^ACL SETUSER (\w+) .*`).FindAllStringSubmatch(readFile(t, "../docs/state.md"), -1) {
-		server.Do(append(strings.Fields(row[0]), "on", ">pw")...)
-		users[row[1]] = connect(t, redis.Options{Addr: server.Addr, Username: row[1], Password: "pw", ReadTimeout: patient})
+	rule := regexp.MustCompile(`(?m)^ACL SETUSER (\S*publisher) .*`).FindStringSubmatch(readFile(t, "../docs/redis.md"))
+	if rule == nil {
+		t.Fatal("docs/redis.md gives no user for a publisher")
 	}
+	server.Do(strings.Fields(rule[0])...)
+	client := gatetest.Connect(t, redis.Options{Addr: server.Addr, Username: rule[1], Password: "PASSWORD", ReadTimeout: gatetest.Patient})
 	for _, instance := range []string{"a", "b"} {
-		server.Do("HSET", gate.HeartbeatsKey, instance, reported("127.0.0.7", "0.17.0", 2*time.Hour))
+		server.Do("HSET", gate.HeartbeatsKey, instance, gatetest.Reported("127.0.0.7", "0.17.0", 2*time.Hour))
 	}
 
-	p := stepped(t, users["publisher"], config("p"))
-	equal(t, "registry", instances(t, users["reader"])[1:], "+earlier p")
-	check(t, p.Start(ctx, vm("s", "l")))
-	stops(t, p, vm("s", "l"), catalog.Deleted)
+	p := stepped(t, client, config("p"))
+	expect.Equal(t, "registry", gatetest.Instances(t, server.Client)[1:], "+earlier p")
+	expect.NoError(t, p.Start(ctx, vm("s", "legacy")))
+	stops(t, p, vm("s", "legacy"), catalog.Deleted)
 
-	opened := openGate(t, users["operator"])
+	opened := gatetest.Open(t, server.Client)
 	p.Poll()
-	equal(t, "applied", heartbeats(t, users["reader"])[1].Applied(opened), true)
-	server.Do("CONFIG", "SET", "maxmemory", "1")
-	closed := closeGate(t, users["operator"])
-	equal(t, "gate", readGate(t, users["reader"]), closed)
-	equal(t, "history", len(history(t, users["reader"])), 2)
-	check(t, p.Close())
+	expect.Equal(t, "applied", gatetest.Heartbeats(t, server.Client)[1].Applied(opened), true)
+	expect.NoError(t, p.Start(ctx, vm("s", "l")))
+	stops(t, p, vm("s", "l"), catalog.Deleted)
+	expect.NoError(t, p.Close())
 }

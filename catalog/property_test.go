@@ -12,6 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -47,7 +49,7 @@ type modelRecord struct {
 // model predicts Redis's content. Two sandboxes and two executions make most starts a replacement.
 type model struct {
 	server     *redistest.Server
-	calls      *interceptor
+	calls      *gatetest.Interceptor
 	publishers []*modelPublisher
 	unfinished []*modelVM
 	records    map[string]modelRecord
@@ -58,13 +60,13 @@ type model struct {
 func TestOnlyOwnersRemoveRoutes(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	client, calls := intercepted(t, server)
+	client, calls := gatetest.Intercepted(t, server)
 	rapid.Check(t, func(t *rapid.T) {
 		server.Do("FLUSHALL")
 		m := &model{server: server, calls: calls, records: map[string]modelRecord{}}
 		for _, c := range []catalog.Config{config("p1"), config("p2"), ungated("p3")} {
 			p, err := catalog.NewSteppedPublisher(client, c)
-			check(t, err)
+			expect.NoError(t, err)
 			defer p.Close()
 			m.publishers = append(m.publishers, &modelPublisher{p, c.FollowGate, !c.FollowGate})
 		}
@@ -86,9 +88,9 @@ func TestOnlyOwnersRemoveRoutes(t *testing.T) {
 				m.start(t, v, noFault)
 			}
 		}
-		equal(t, "routes left", server.Do("KEYS", catalog.DefaultPrefix+"*"), "[]")
+		expect.Equal(t, "routes left", server.Do("KEYS", catalog.DefaultPrefix+"*"), "[]")
 		for _, p := range m.publishers {
-			equal(t, "state left", p.Remembered(), 0)
+			expect.Equal(t, "state left", p.Remembered(), 0)
 		}
 	})
 }
@@ -120,17 +122,17 @@ func (m *model) finish(v *modelVM) {
 
 // under runs a call with every write and script suffering a fault.
 func (m *model) under(f fault, call func()) {
-	m.calls.set(func(cmd redis.Cmder, send func() error) error {
+	m.calls.Set(func(cmd redis.Cmder, send func() error) error {
 		if f == requestLost {
-			return errInjected
+			return gatetest.ErrInjected
 		}
 		err := send()
 		if f == replyLost && err == nil && (cmd.Name() == "set" || cmd.Name() == "evalsha") {
-			return errInjected
+			return gatetest.ErrInjected
 		}
 		return err
 	})
-	defer m.calls.set(nil)
+	defer m.calls.Set(nil)
 	call()
 }
 
@@ -139,7 +141,7 @@ func (m *model) start(t *rapid.T, v *modelVM, f fault) {
 	// A repeated Start may write other bytes.
 	v.MaxLength = time.Duration(rapid.IntRange(1, 2).Draw(t, "hours")) * time.Hour
 	m.under(f, func() { err = v.on.Start(ctx, v.Sandbox) })
-	equal(t, "start failed", err != nil, f != noFault && !v.stopped)
+	expect.Equal(t, "start failed", err != nil, f != noFault && !v.stopped)
 	m.expectStart(v, f)
 }
 
@@ -161,7 +163,7 @@ func (m *model) expectStart(v *modelVM, f fault) {
 func (m *model) stop(t *rapid.T, v *modelVM, f fault) {
 	var err error
 	m.under(f, func() { _, err = v.on.Stop(ctx, v.ID, v.LifecycleID) })
-	equal(t, "stop failed", err != nil, f != noFault && v.wrote)
+	expect.Equal(t, "stop failed", err != nil, f != noFault && v.wrote)
 	m.expectStop(t, v, err)
 }
 
@@ -175,7 +177,7 @@ func (m *model) expectStop(t *rapid.T, v *modelVM, err error) {
 	switch gone := route(t, m.server.Client, v.ID) == "none"; {
 	case !existed:
 	case !gone:
-		equal(t, "the route outlived its owner's stop", record.owner == v && err == nil, false)
+		expect.Equal(t, "the route outlived its owner's stop", record.owner == v && err == nil, false)
 	case record.owner == v:
 		delete(m.records, v.ID)
 	default:
@@ -185,16 +187,16 @@ func (m *model) expectStop(t *rapid.T, v *modelVM, err error) {
 
 func (m *model) stopDuringWrite(t *rapid.T) {
 	v := m.create(t)
-	held, release := m.calls.hold("set")
+	held, release := m.calls.Hold("set")
 	done := make(chan error, 2)
 	go func() { done <- v.on.Start(ctx, v.Sandbox) }()
 	<-held
-	go func() { done <- errorOf(v.on.Stop(ctx, v.ID, v.LifecycleID)) }()
+	go func() { done <- expect.ErrorOf(v.on.Stop(ctx, v.ID, v.LifecycleID)) }()
 	for v.on.Callers() < 2 && len(done) == 0 {
 		time.Sleep(50 * time.Microsecond)
 	}
 	release()
-	check(t, errors.Join(<-done, <-done))
+	expect.NoError(t, errors.Join(<-done, <-done))
 	m.expectStart(v, noFault)
 	m.expectStop(t, v, nil)
 }
@@ -202,9 +204,9 @@ func (m *model) stopDuringWrite(t *rapid.T) {
 func (m *model) changeGate(t *rapid.T) {
 	m.enabled = !m.enabled
 	if m.enabled {
-		openGate(t, m.server.Client)
+		gatetest.Open(t, m.server.Client)
 	} else {
-		closeGate(t, m.server.Client)
+		gatetest.RollBack(t, m.server.Client)
 	}
 	m.poll(t)
 }
@@ -229,6 +231,6 @@ func (m *model) compare(t *rapid.T) {
 		} else if exists {
 			want = record.owner.LifecycleID
 		}
-		equal(t, "the route of "+sandbox, route(t, m.server.Client, sandbox), want)
+		expect.Equal(t, "the route of "+sandbox, route(t, m.server.Client, sandbox), want)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +14,8 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -24,10 +25,7 @@ type routePublisher interface {
 }
 
 // oldPublisher reads no gate, and deletes by execution ID alone.
-type oldPublisher struct {
-	client redis.Cmdable
-	vms    atomic.Int64
-}
+type oldPublisher struct{ client redis.Cmdable }
 
 var deleteByExecution = redis.NewScript(`
 local stored = redis.call('GET', KEYS[1])
@@ -39,125 +37,135 @@ func (o *oldPublisher) Start(ctx context.Context, s catalog.Sandbox) error {
 }
 
 func (o *oldPublisher) Stop(ctx context.Context, sandboxID, _ string) (catalog.Outcome, error) {
-	defer o.vms.Add(-1)
 	return "", deleteByExecution.Run(ctx, o.client, []string{catalog.DefaultPrefix + sandboxID}, "e").Err()
 }
 
 // tally counts one phase of the rollout.
-type tally struct{ replacements, removed, errors atomic.Int64 }
+type tally struct{ replacements, removed atomic.Int64 }
 
-func (c *tally) String() string {
-	return fmt.Sprintf("%d live routes removed in %d replacements, %d failed calls", c.removed.Load(), c.replacements.Load(), c.errors.Load())
-}
-
-type fleet struct {
-	mu    sync.Mutex
-	nodes []routePublisher
-	phase atomic.Pointer[tally]
-}
-
-func (f *fleet) place(random *rand.Rand) routePublisher {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	node := f.nodes[random.IntN(len(f.nodes))]
-	if old, ok := node.(*oldPublisher); ok {
-		old.vms.Add(1)
-	}
-	return node
-}
-
-// churn replaces the VMs of its own sandboxes, and stops each old VM after its
-// replacement has started. Redis, not a publisher, is asked what is left.
-func (f *fleet) churn(until context.Context, client redis.Cmdable, worker int) {
-	const size = 32
+// churn replaces the VMs of its own sandboxes until it is told to end, and then
+// stops them all. Each old VM stops after its replacement has started. Redis,
+// not a publisher, is asked what is left.
+func churn(until context.Context, client redis.Cmdable, nodes []routePublisher, worker int, phase *atomic.Pointer[tally]) error {
 	random := rand.New(rand.NewPCG(1, uint64(worker)))
-	var previous [size]routePublisher
-	for round := 0; until.Err() == nil; round++ {
-		counts, reads := f.phase.Load(), client.Pipeline()
-		lifecycle := fmt.Sprint("l", round)
-		for i := range previous {
-			s, node := vm(fmt.Sprintf("s%d-%d", worker, i), lifecycle), f.place(random)
-			err := node.Start(ctx, s)
-			if round > 0 {
-				if err == nil {
-					reads.Get(ctx, catalog.DefaultPrefix+s.ID)
-				}
-				err = errors.Join(err, errorOf(previous[i].Stop(ctx, s.ID, fmt.Sprint("l", round-1))))
+	var hosts [32]routePublisher
+	sandbox := func(i, round int) catalog.Sandbox {
+		s := vm(fmt.Sprintf("s%d-%d", worker, i), fmt.Sprint("l", round))
+		s.StartedAt = ownedRecord().StartedAt
+		return s
+	}
+	for round := 0; ; round++ {
+		counts, reads, last := phase.Load(), client.Pipeline(), until.Err() != nil
+		for i, previous := range hosts {
+			s := sandbox(i, round)
+			var err error
+			if !last {
+				hosts[i] = nodes[random.IntN(len(nodes))]
+				err = hosts[i].Start(ctx, s)
 			}
-			if previous[i] = node; err != nil {
-				counts.errors.Add(1)
+			if previous != nil {
+				err = errors.Join(err, expect.ErrorOf(previous.Stop(ctx, s.ID, sandbox(i, round-1).LifecycleID)))
+				reads.Exists(ctx, catalog.DefaultPrefix+s.ID)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		replies, _ := reads.Exec(ctx)
+		if last {
+			return nil
+		}
+		replies, err := reads.Exec(ctx)
+		if err != nil {
+			return err
+		}
 		for _, reply := range replies {
-			value, err := reply.(*redis.StringCmd).Result()
-			switch {
-			case errors.Is(err, redis.Nil), strings.Contains(value, "lifecycle_id") && !strings.Contains(value, `"`+lifecycle+`"`):
-				counts.removed.Add(1)
-			case err != nil:
-				counts.errors.Add(1)
-				continue
-			}
+			counts.removed.Add(1 - reply.(*redis.IntCmd).Val())
 			counts.replacements.Add(1)
 		}
 	}
 }
 
+// load runs churn on sixteen goroutines.
+type load struct {
+	t     *testing.T
+	phase atomic.Pointer[tally]
+	// end stops every VM, and waits for that.
+	end func()
+}
+
+func startLoad(t *testing.T, client redis.Cmdable, nodes ...routePublisher) *load {
+	until, cancel := context.WithCancel(ctx)
+	var workers sync.WaitGroup
+	l := &load{t: t, end: func() { cancel(); workers.Wait() }}
+	t.Cleanup(l.end)
+	l.phase.Store(&tally{})
+	for worker := range 16 {
+		workers.Go(func() {
+			if err := churn(until, client, nodes, worker, &l.phase); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	return l
+}
+
+// during counts from before a change until there have been enough replacements after it.
+func (l *load) during(phase string, replacements int64, change func()) *tally {
+	counts := &tally{}
+	l.phase.Store(counts)
+	change()
+	wanted := counts.replacements.Load() + replacements
+	deadline := time.Now().Add(5 * time.Minute)
+	for counts.replacements.Load() < wanted {
+		if l.t.Failed() || time.Now().After(deadline) {
+			l.t.Fatalf("%s: the load ended after %d replacements", phase, counts.replacements.Load())
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	l.t.Logf("%s: %d live routes removed in %d replacements", phase, counts.removed.Load(), counts.replacements.Load())
+	return counts
+}
+
 // Not parallel: it takes all the CPU there is.
 func TestRolloutUnderLoad(t *testing.T) {
-	const wanted = 100_000
 	// A primary that is starved of CPU must not be voted out: that loses acknowledged writes.
 	cluster := redistest.StartCluster(t, 3, 1, redistest.Options{Config: []string{"cluster-replica-no-failover yes"}})
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ContextTimeoutEnabled: true, ReadTimeout: patient})
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ReadTimeout: gatetest.Patient})
 	t.Cleanup(func() { client.Close() })
-	old := &oldPublisher{client: client}
-	f := &fleet{nodes: []routePublisher{old, old, running(t, client, config("p2")), running(t, client, config("p3"))}}
-	before, switching, after := &tally{}, &tally{}, &tally{}
-	f.phase.Store(before)
-
-	until, stop := context.WithCancel(ctx)
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer stop()
-	for worker := range 16 {
-		workers.Go(func() { f.churn(until, client, worker) })
+	var upgraded []routePublisher
+	for i := range 4 {
+		upgraded = append(upgraded, running(t, client, config(fmt.Sprint("p", i))))
 	}
-	await := func(what string, done func() bool) {
-		t.Helper()
-		for deadline := time.Now().Add(5 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("gave up waiting for %s: %s", what, f.phase.Load())
-			}
-		}
+	applied := func(state catalog.GateState) { awaitApplied(t, client, state, len(upgraded)) }
+
+	old := &oldPublisher{client}
+	mixed := startLoad(t, client, old, old, upgraded[0], upgraded[1])
+	lostToOld := mixed.during("two old publishers of four", 2000, func() {})
+	mixed.end()
+	if lostToOld.removed.Load() == 0 {
+		t.Error("old publishers removed no live route, so this test cannot see the fault")
 	}
 
-	await("churn in the mixed fleet", func() bool { return before.replacements.Load() >= 2000 })
-	for i := range 2 {
-		upgraded := running(t, client, config(fmt.Sprint("p", i)))
-		f.mu.Lock()
-		f.nodes[i] = upgraded
-		f.mu.Unlock()
+	l := startLoad(t, client, upgraded...)
+	phases := []*tally{
+		l.phase.Load(),
+		l.during("closed", 10_000, func() {}),
+		l.during("opening", 1000, func() { applied(gatetest.Open(t, client)) }),
+		l.during("open, with a failover", 20_000, func() { cluster.Failover(cluster.PrimaryOf(gate.StateKey)) }),
+		l.during("rolled back", 10_000, func() { applied(gatetest.RollBack(t, client)) }),
+		l.during("opening again", 1000, func() { applied(gatetest.Open(t, client)) }),
+		l.during("lost", 10_000, func() { expect.NoError(t, client.Del(ctx, gate.StateKey).Err()) }),
 	}
-	await("the old publishers to drain", func() bool { return old.vms.Load() == 0 })
+	l.end()
+	// A publisher that starts now takes the gate as closed, while the others keep it open.
+	restarted := startLoad(t, client, upgraded[0], upgraded[1], running(t, client, config("p4")), running(t, client, config("p5")))
+	phases = append(phases, restarted.phase.Load(), restarted.during("lost, with restarted publishers", 10_000, func() {}))
+	restarted.end()
 
-	f.phase.Store(switching)
-	opened := openGate(t, client)
-	awaitApplied(t, client, opened, len(f.nodes))
-	f.phase.Store(after)
-
-	await("churn under the open gate", func() bool { return after.replacements.Load() >= wanted/4 })
-	cluster.Failover(cluster.PrimaryOf(gate.StateKey))
-	atFailover := after.replacements.Load()
-	await("churn after the failover", func() bool { return after.replacements.Load() >= max(wanted, atFailover+wanted/10) })
-	awaitApplied(t, client, opened, len(f.nodes))
-	stop()
-	workers.Wait()
-
-	t.Logf("before the gate opened: %s", before)
-	t.Logf("until all had applied it: %s", switching)
-	t.Logf("after, with a failover at %d: %s", atFailover, after)
-	if before.removed.Load() == 0 {
-		t.Error("no live route was removed before the gate opened, so this test cannot see the fault")
+	for i, counts := range phases {
+		expect.Equal(t, fmt.Sprint("live routes removed in phase ", i), counts.removed.Load(), 0)
 	}
-	equal(t, "live routes removed under the open gate", after.removed.Load(), 0)
+	for _, primary := range cluster.Primaries() {
+		expect.Equal(t, "routes left behind", primary.Do("KEYS", catalog.DefaultPrefix+"*"), "[]")
+	}
 }

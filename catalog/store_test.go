@@ -4,12 +4,16 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
+	"example.com/routegate/internal/testbed"
+	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -24,33 +28,38 @@ func ownedRecord() catalog.Record {
 }
 
 func newStore(client redis.Cmdable) *catalog.Store {
-	return catalog.NewStore(client, catalog.WithTimeout(patient))
+	return catalog.NewStore(client, catalog.WithTimeout(gatetest.Patient))
 }
 
 func TestStoreRoundTrip(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	store := catalog.NewStore(server.Client, catalog.WithPrefix("r:"), catalog.WithTimeout(patient))
-	failsWith(t, errorOf(store.Get(ctx, "s")), catalog.ErrNotFound)
+	store := catalog.NewStore(server.Client, catalog.WithPrefix("r:"), catalog.WithTimeout(gatetest.Patient))
+	expect.ErrorIs(t, expect.ErrorOf(store.Get(ctx, "s")), catalog.ErrNotFound)
 
-	check(t, store.Put(ctx, "s", ownedRecord(), time.Hour))
-	equal(t, "value", server.Do("GET", "r:s"), `{"orchestrator_id":"o","orchestrator_ip":"127.0.0.7","execution_id":"e",`+
+	expect.NoError(t, store.Put(ctx, "s", ownedRecord(), time.Hour))
+	expect.Equal(t, "value", server.Do("GET", "r:s"), `{"orchestrator_id":"o","orchestrator_ip":"127.0.0.7","execution_id":"e",`+
 		`"lifecycle_id":"l","sandbox_started_at":"2027-01-02T03:04:05Z","sandbox_max_length_in_hours":24,`+
 		`"network_placement":{"slot":12345678901234567890,"z":[null]}}`)
-	equal(t, "TTL", server.Client.TTL(ctx, "r:s").Val().Round(10*time.Minute), time.Hour)
+	expect.Equal(t, "TTL", server.Client.TTL(ctx, "r:s").Val().Round(10*time.Minute), time.Hour)
 	got, err := store.Get(ctx, "s")
-	check(t, err)
-	equal(t, "record", got, ownedRecord())
+	expect.NoError(t, err)
+	expect.Equal(t, "record", got, ownedRecord())
 
-	check(t, store.Put(ctx, "s", ownedRecord(), 0))
-	equal(t, "TTL", server.Do("TTL", "r:s"), "-1")
+	expect.NoError(t, store.Put(ctx, "s", ownedRecord(), 0))
+	expect.Equal(t, "TTL", server.Do("TTL", "r:s"), "-1")
 
 	server.Do("SET", "r:s", `{"execution_id":"e","sandbox_started_at":"noon"}`)
 	if got, err := store.Get(ctx, "s"); got.ExecutionID != "e" || err == nil || errors.Is(err, catalog.ErrUnverifiable) {
 		t.Errorf("a malformed time gave %+v, %v", got, err)
 	}
+	server.Do("SET", "r:s", `{"execution_id":"e","lifecycle_id":"","orchestrator_ip":"127.0.0.7","sandbox_max_length_in_hours":24}`)
+	got, err = store.Get(ctx, "s")
+	expect.ErrorIs(t, err, catalog.ErrUnverifiable)
+	expect.Equal(t, "what could be read", got, catalog.Record{ExecutionID: "e", OrchestratorIP: "127.0.0.7", MaxLengthInHours: 24})
+
 	server.Do("HSET", "r:hash", "execution_id", "e")
-	failsWith(t, errorOf(store.Get(ctx, "hash")), catalog.ErrUnverifiable)
+	expect.ErrorIs(t, expect.ErrorOf(store.Get(ctx, "hash")), catalog.ErrUnverifiable)
 }
 
 func TestStoreDeleteOutcomes(t *testing.T) {
@@ -60,21 +69,21 @@ func TestStoreDeleteOutcomes(t *testing.T) {
 	is := func(want catalog.Outcome) func(catalog.Outcome, error) {
 		return func(got catalog.Outcome, err error) {
 			t.Helper()
-			check(t, err)
-			equal(t, "outcome", got, want)
+			expect.NoError(t, err)
+			expect.Equal(t, "outcome", got, want)
 		}
 	}
-	check(t, store.Put(ctx, "s", ownedRecord(), 0))
+	expect.NoError(t, store.Put(ctx, "s", ownedRecord(), 0))
 	is(catalog.Superseded)(store.Delete(ctx, "s", catalog.Owner{ExecutionID: "e", LifecycleID: "old", OrchestratorID: "o"}))
 	is(catalog.Superseded)(store.DeleteLegacy(ctx, "s", "e"))
 	is(catalog.Deleted)(store.Delete(ctx, "s", owner))
 	is(catalog.Absent)(store.Delete(ctx, "s", owner))
 
-	check(t, store.Put(ctx, "s", catalog.Record{ExecutionID: "e"}, 0))
+	expect.NoError(t, store.Put(ctx, "s", catalog.Record{ExecutionID: "e"}, 0))
 	is(catalog.Unverifiable)(store.Delete(ctx, "s", owner))
 	is(catalog.Superseded)(store.DeleteLegacy(ctx, "s", "other"))
 	is(catalog.Deleted)(store.DeleteLegacy(ctx, "s", "e"))
-	equal(t, "use of EVAL", server.Info("cmdstat_eval"), "")
+	expect.Equal(t, "use of EVAL", server.Info("cmdstat_eval"), "")
 }
 
 func TestStoreRefusesWithoutCallingRedis(t *testing.T) {
@@ -82,12 +91,12 @@ func TestStoreRefusesWithoutCallingRedis(t *testing.T) {
 	for _, o := range []catalog.Owner{
 		{LifecycleID: "l", OrchestratorID: "o"}, {ExecutionID: "e", OrchestratorID: "o"}, {ExecutionID: "e", LifecycleID: "l"},
 	} {
-		failsWith(t, errorOf(store.Delete(ctx, "s", o)), catalog.ErrIncompleteOwner)
+		expect.ErrorIs(t, expect.ErrorOf(store.Delete(ctx, "s", o)), catalog.ErrIncompleteOwner)
 	}
-	failsWith(t, errorOf(store.DeleteLegacy(ctx, "s", "")), catalog.ErrIncompleteOwner)
+	expect.ErrorIs(t, expect.ErrorOf(store.DeleteLegacy(ctx, "s", "")), catalog.ErrIncompleteOwner)
 	for name, err := range map[string]error{
 		"no sandbox":        store.Put(ctx, "", ownedRecord(), 0),
-		"delete of nothing": errorOf(store.Delete(ctx, "", owner)),
+		"delete of nothing": expect.ErrorOf(store.Delete(ctx, "", owner)),
 		"negative TTL":      store.Put(ctx, "s", ownedRecord(), -1),
 		"no execution":      store.Put(ctx, "s", catalog.Record{}, 0),
 		"no orchestrator":   store.Put(ctx, "s", catalog.Record{ExecutionID: "e", LifecycleID: "l"}, 0),
@@ -134,40 +143,42 @@ func TestGetAgreesWithTheScripts(t *testing.T) {
 		var outcome catalog.Outcome
 		switch want {
 		case "":
-			failsWith(t, err, catalog.ErrUnverifiable)
+			expect.ErrorIs(t, err, catalog.ErrUnverifiable)
 			_, _ = store.Delete(ctx, "s", owner)
 			_, _ = store.DeleteLegacy(ctx, "s", "e")
-			equal(t, fields+" is kept", server.Do("EXISTS", catalog.DefaultPrefix+"s"), "1")
+			expect.Equal(t, fields+" is kept", server.Do("EXISTS", catalog.DefaultPrefix+"s"), "1")
 			continue
 		case "legacy":
 			outcome, err = store.DeleteLegacy(ctx, "s", record.ExecutionID)
 		default:
-			equal(t, fields, record.LifecycleID, want)
+			expect.Equal(t, fields, record.LifecycleID, want)
 			outcome, err = store.Delete(ctx, "s", record.Owner())
 		}
-		check(t, err)
-		equal(t, fields, outcome, catalog.Deleted)
+		expect.NoError(t, err)
+		expect.Equal(t, fields, outcome, catalog.Deleted)
 	}
 	for _, value := range []string{``, `null`, `[]`, `"e"`, `{"execution_id":"e","x":NaN}`} {
 		server.Do("SET", catalog.DefaultPrefix+"s", value)
-		failsWith(t, errorOf(store.Get(ctx, "s")), catalog.ErrUnverifiable)
+		expect.ErrorIs(t, expect.ErrorOf(store.Get(ctx, "s")), catalog.ErrUnverifiable)
 	}
 }
 
 func TestEmptyScriptCachesInACluster(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, 3, 1, redistest.Options{})
-	store := newStore(cluster.Client)
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ReadTimeout: gatetest.Patient})
+	t.Cleanup(func() { client.Close() })
+	store := newStore(client)
 	const key = catalog.DefaultPrefix + "s"
 	deletes := func(when string) {
 		t.Helper()
 		outcome, err := store.Delete(ctx, "s", owner)
-		check(t, err)
-		equal(t, when, outcome, catalog.Deleted)
+		expect.NoError(t, err)
+		expect.Equal(t, when, outcome, catalog.Deleted)
 	}
 	put := func() {
 		t.Helper()
-		check(t, store.Put(ctx, "s", ownedRecord(), 0))
+		expect.NoError(t, store.Put(ctx, "s", ownedRecord(), 0))
 		for _, node := range cluster.Nodes {
 			node.Do("SCRIPT", "FLUSH")
 		}
@@ -195,8 +206,34 @@ func TestEmptyScriptCachesInACluster(t *testing.T) {
 	deletes("with a dead node elsewhere")
 
 	for _, node := range cluster.Nodes {
-		equal(t, "use of EVAL", node.Info("cmdstat_eval"), "")
+		expect.Equal(t, "use of EVAL", node.Info("cmdstat_eval"), "")
 	}
+}
+
+func TestClusterClientKeepsItsHooksAndSettings(t *testing.T) {
+	t.Parallel()
+	server := redistest.StartCluster(t, 1, 0, redistest.Options{}).Nodes[0]
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ReadTimeout: gatetest.Patient})
+	t.Cleanup(func() { client.Close() })
+	onCluster, onNode := &gatetest.Interceptor{}, &gatetest.Interceptor{}
+	client.AddHook(onCluster)
+	client.OnNewNode(func(node *redis.Client) { node.AddHook(onNode) })
+	store := newStore(client)
+	expect.NoError(t, store.Put(ctx, "s", ownedRecord(), 0))
+
+	for _, hook := range []*gatetest.Interceptor{onCluster, onNode} {
+		var seen atomic.Bool
+		hook.Once("set", func(send func() error) error {
+			seen.Store(true)
+			return send()
+		})
+		expect.NoError(t, store.Put(ctx, "s", ownedRecord(), 0))
+		expect.Equal(t, "the hook saw the command", seen.Load(), true)
+	}
+	node, err := client.MasterForKey(ctx, "s")
+	expect.NoError(t, err)
+	expect.Equal(t, "deadlines were switched on", client.Options().ContextTimeoutEnabled || node.Options().ContextTimeoutEnabled, false)
+	expect.NoError(t, client.Ping(ctx).Err())
 }
 
 // The clients would wait for a minute, so returning at all shows whose timeout held.
@@ -207,20 +244,27 @@ func TestTimeoutHoldsOnAnyClient(t *testing.T) {
 	var clients []redis.Cmdable
 	for _, deadlines := range []bool{false, true} {
 		for _, warm := range []bool{false, true} {
-			plain := connect(t, redis.Options{Addr: server.Addr, ContextTimeoutEnabled: deadlines, ReadTimeout: patient})
-			sharded := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ContextTimeoutEnabled: deadlines, ReadTimeout: patient})
+			plain := gatetest.Connect(t, redis.Options{Addr: server.Addr, ContextTimeoutEnabled: deadlines, ReadTimeout: gatetest.Patient})
+			sharded := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ContextTimeoutEnabled: deadlines, ReadTimeout: gatetest.Patient})
 			t.Cleanup(func() { sharded.Close() })
 			if warm {
-				check(t, errors.Join(plain.Ping(ctx).Err(), sharded.Ping(ctx).Err()))
+				expect.NoError(t, errors.Join(plain.Ping(ctx).Err(), sharded.Ping(ctx).Err()))
 			}
 			clients = append(clients, plain, sharded)
 		}
 	}
+	var stores []*catalog.Store
+	for _, client := range clients {
+		stores = append(stores, catalog.NewStore(client, catalog.WithTimeout(50*time.Millisecond)))
+	}
+	// A store that has been answered once sends a cluster's commands straight to their node.
+	used := catalog.NewStore(clients[3], catalog.WithTimeout(50*time.Millisecond))
+	testbed.Eventually(t, "a first answer", func() bool { return used.Put(ctx, "s", ownedRecord(), 0) == nil })
 	server.Freeze()
 	defer server.Thaw()
-	for i, client := range clients {
-		store, began := catalog.NewStore(client, catalog.WithTimeout(50*time.Millisecond)), time.Now()
-		if store.Put(ctx, "s", ownedRecord(), 0) == nil || errorOf(store.Delete(ctx, "s", owner)) == nil || errorOf(store.Get(ctx, "s")) == nil {
+	for i, store := range append(stores, used) {
+		began := time.Now()
+		if store.Put(ctx, "s", ownedRecord(), 0) == nil || expect.ErrorOf(store.Delete(ctx, "s", owner)) == nil || expect.ErrorOf(store.Get(ctx, "s")) == nil {
 			t.Errorf("client %d: a call to a frozen server succeeded", i)
 		}
 		if waited := time.Since(began); waited > 4*time.Second {

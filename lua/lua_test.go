@@ -63,7 +63,7 @@ func TestOwnerDelete(t *testing.T) {
 			rows = append(rows, row{owned.with(name, value).String(), exact, lua.Unverifiable})
 		}
 	}
-	runTable(t, lua.OwnerDelete, exact, rows)
+	runTable(t, lua.OwnerDelete, exact, append(rows, notRecordRows(exact, lua.Unverifiable)...))
 }
 
 func TestLegacyDelete(t *testing.T) {
@@ -85,7 +85,28 @@ func TestLegacyDelete(t *testing.T) {
 			row{legacy.with("execution_id", value).String(), exact, lua.Unverifiable},
 			row{legacy.with("lifecycle_id", value).String(), exact, lua.OwnerRequired})
 	}
-	runTable(t, lua.LegacyDelete, exact, rows)
+	runTable(t, lua.LegacyDelete, exact, append(rows, notRecordRows(exact, lua.Unverifiable)...))
+}
+
+func TestExactDelete(t *testing.T) {
+	exact := []string{legacy.String()}
+	rows := []row{
+		{legacy.String(), exact, lua.Deleted},
+		{legacy.String() + " ", exact, lua.Superseded},
+		{owned.String(), exact, lua.Superseded},
+		{"\xff\x00", []string{"\xff\x00"}, lua.Deleted},
+		{"", []string{""}, lua.OwnerRequired},
+		{legacy.String(), nil, lua.OwnerRequired},
+	}
+	runTable(t, lua.ExactDelete, exact, append(rows, notRecordRows(exact, lua.Superseded)...))
+}
+
+func notRecordRows(args []string, want lua.Answer) []row {
+	var rows []row
+	for _, value := range notRecords {
+		rows = append(rows, row{value, args, want})
+	}
+	return rows
 }
 
 // runTable checks a script's own rows, and those that hold for every script.
@@ -122,22 +143,20 @@ func runTable(t *testing.T, contract lua.Contract, exact []string, rows []row) {
 	check("absent again", exact, lua.Absent)
 	server.Do("HSET", "k", "execution_id", "e", "lifecycle_id", "l", "orchestrator_id", "o")
 	check("a hash", exact, lua.Unverifiable)
-	for _, value := range notRecords {
-		rows = append(rows, row{value, exact, lua.Unverifiable})
-	}
 	for _, r := range rows {
 		server.Do("SET", "k", r.value)
 		check(r.value, r.args, r.want)
 	}
 }
 
-// Plans pin these SHAs, so a change to either script breaks every one of them.
+// Plans pin these SHAs, so a change to any script breaks every one of them.
 func TestReleasedBytesNeverChange(t *testing.T) {
 	released := map[lua.Contract]string{
 		lua.OwnerDelete:  "25cf586a62f5f28a96160d2061017fd95fe27aec",
 		lua.LegacyDelete: "fd622d92e45daa72ea2591470c1079877649e646",
+		lua.ExactDelete:  "bcfe048ede5173386513c50e3b0247c8a3f24e0f",
 	}
-	for _, script := range lua.Builtins() {
+	for _, script := range lua.Shipped() {
 		if script.SHA1() != released[script.Contract] {
 			t.Errorf("%s hashes to %s, and was released as %s", script.Contract, script.SHA1(), released[script.Contract])
 		}

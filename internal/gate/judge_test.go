@@ -1,6 +1,7 @@
-package catalog_test
+package gate_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/lua"
 )
 
@@ -43,6 +45,33 @@ func TestJudge(t *testing.T) {
 		{"0.16.202609120000", "", stamped, "", gate.Current, ""},
 		{"0.16.202609140000", "", stamped, "", gate.Outdated, ""},
 
+		{"0.16.1-12-g5d6e7f8", "", "v0.16.1-5-g9a8b7c6", "", gate.Outdated, ""},
+		{"0.16.1-12-g5d6e7f8", "", "v0.16.1", "", gate.Outdated, ""},
+		{"0.16.1-12-g5d6e7f8", "", "v0.16.1-12-g5d6e7f8aa", "", gate.Current, ""},
+		{"0.16.1-12-g5d6e7f8", "", "v0.16.1-12-g9a8b7c6", "", gate.Undecided, ""},
+		{"0.16.1-12-g5d6e7f8", "", "v0.16.1-100-g9a8b7c6-dirty", "", gate.Current, ""},
+		{"0.16.1-12-g5d6e7f8", "", "0.16.2", "", gate.Current, ""},
+		{"0.17.0", "", "v0.17.0-27-g1a2b3c4", "", gate.Current, ""},
+		{"0.17.0", "", "v0.17.0-0-g1a2b3c4", "", gate.Current, ""},
+		{"0.17.0", "", "v0.17.0-rc1-27-g1a2b3c4", "", gate.Outdated, ""},
+		{"0.17.0-rc1", "", "v0.17.0-rc1-27-g1a2b3c4", "", gate.Current, ""},
+		{"0.17.0-rc10", "", "0.17.0-rc9", "", gate.Undecided, ""},
+		{"0.17.0-rc9", "", "0.17.0-rc10", "", gate.Undecided, ""},
+		{"0.17.0-rc2", "", "0.17.0-rc3", "", gate.Current, ""},
+		{"0.17.0-RC2", "", "0.17.0-rc1", "", gate.Undecided, ""},
+		{"0.17.0-1a2b3c4", "", "0.17.0-9a8b7c6", "", gate.Undecided, ""},
+		{"0.17.0+build.9", "", "0.17.0+build.5", "", gate.Undecided, ""},
+		{"0.17.0+build.9", "", "0.17.0", "", gate.Undecided, ""},
+		{"0.17.0+build.9", "", "0.17.0+other.10", "", gate.Undecided, ""},
+		{"0.17.0+build.9", "", "0.17.0+build.10", "", gate.Current, ""},
+		{"0.17.0+build.9", "", "0.17.1+build.1", "", gate.Current, ""},
+		{"0.17.0+1a2b3c4", "", "0.17.0+9a8b7c6", "", gate.Undecided, ""},
+		{"0.18.2", "", "0.18.2 (1a2b3c4)", "", gate.Current, "0.18.2 (1a2b3c4), at least 0.18.2"},
+		{"0.18.3", "", "0.18.2 (1a2b3c4)", "", gate.Outdated, ""},
+		{"0.18.2", "", "0.18.2 (beta)", "", gate.Undecided, ""},
+		{"0.18.1", "", "0.18.2 (beta)", "", gate.Current, ""},
+		{"0.18.1", "", "0.18.2 (\x1b[2J)", "", gate.Undecided, ""},
+
 		{"", "9f3c2ab", "", "9F3C2AB77", gate.Current, ""},
 		{"", "9F3C2AB77", "garbage", "9f3c2ab", gate.Current, ""},
 		{"", "9f3c2ab", "9.9.9", "1111111", gate.Outdated, "commit 1111111, which is not listed"},
@@ -60,7 +89,8 @@ func TestJudge(t *testing.T) {
 	} {
 		r := gate.Requirement{MinVersion: row.min, Commits: strings.Fields(row.listed)}
 		got, text := r.Judge(gate.Build{Version: row.version, Commit: row.commit})
-		if got != row.want || text == "" || row.text != "" && text != row.text {
+		rightText := text != "" && text == cmp.Or(row.text, text)
+		if got != row.want || !rightText {
 			t.Errorf("%+v: got %s, %q", row, got, text)
 		}
 	}
@@ -69,6 +99,8 @@ func TestJudge(t *testing.T) {
 func TestReportedScriptsMustMatchThePins(t *testing.T) {
 	type shas = map[lua.Contract]string
 	r := gate.Requirement{MinVersion: "1.0", Commits: []string{"9f3c2ab"}, Scripts: shas{lua.OwnerDelete: "abc"}}
+	r.ScriptSets = map[lua.Contract][]string{lua.LifecycleDelete: {"111", "222"}}
+	exact := builtin(lua.ExactDelete).SHA1()
 	for _, row := range []struct {
 		reported shas
 		want     gate.Standing
@@ -77,28 +109,34 @@ func TestReportedScriptsMustMatchThePins(t *testing.T) {
 		{shas{lua.OwnerDelete: "ABC", lua.LegacyDelete: "def"}, gate.Current},
 		{shas{lua.OwnerDelete: "abd"}, gate.Outdated},
 		{shas{lua.OwnerDelete: ""}, gate.Outdated},
+		{shas{lua.LifecycleDelete: "222"}, gate.Current},
+		{shas{lua.LifecycleDelete: "333", lua.OwnerDelete: "abc"}, gate.Outdated},
+		{shas{lua.LegacyDelete: "def"}, gate.Outdated},
+		{shas{lua.LegacyDelete: "def", lua.ExactDelete: exact}, gate.Outdated},
+		{shas{lua.OwnerDelete: "abc", lua.ExactDelete: exact}, gate.Current},
+		{shas{lua.ExactDelete: exact}, gate.Current},
 	} {
 		got, _ := r.Judge(gate.Build{Version: "2.0", Commit: "9f3c2ab", Scripts: row.reported})
-		equal(t, fmt.Sprint(row.reported), got, row.want)
+		expect.Equal(t, fmt.Sprint(row.reported), got, row.want)
 	}
 }
 
-func TestVersionsOrderAsSemVer(t *testing.T) {
+func TestPlainVersionsOrderAsSemVer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	identifier := func() string { return pick("0", "2", "10", "rc", "RC", "rc2", "rc10", "2a", "a-b") }
+	identifier := func() string { return pick("0", "2", "10", "rc", "beta", "alpha") }
 	version := func() string {
 		return pick("", "v") + pick("0", "1") + "." + pick("9", "10") + pick("", ".0", ".0", ".2", ".11") +
-			pick("", "-"+identifier(), "-"+identifier()+"."+identifier()) + pick("", "", "+b.7")
+			pick("", "-"+identifier(), "-"+identifier()+"."+identifier())
 	}
 	for range 10_000 {
-		have, minimum := version(), version()
+		have, minimum := version()+pick("", "", "+b.7"), version()
 		want := gate.Current
 		if semver.MustParse(have).LessThan(semver.MustParse(minimum)) {
 			want = gate.Outdated
 		}
-		check(t, gate.CheckVersion(have))
+		expect.NoError(t, gate.CheckVersion(have))
 		got, _ := gate.Requirement{MinVersion: minimum}.Judge(gate.Build{Version: have})
-		equal(t, have+" against "+minimum, got, want)
+		expect.Equal(t, have+" against "+minimum, got, want)
 	}
 }

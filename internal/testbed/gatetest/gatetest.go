@@ -1,0 +1,74 @@
+// Package gatetest holds what the tests of the gate and of the publisher library share.
+package gatetest
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/testbed/expect"
+)
+
+// Patient is a timeout that a loaded machine does not reach.
+const Patient = time.Minute
+
+var (
+	ctx = context.Background()
+	// Opening is the change that Open makes.
+	Opening = gate.Change{Requirement: gate.Requirement{MinVersion: "0.17.0"}}
+)
+
+func Heartbeats(t expect.T, client redis.Cmdable) []gate.Heartbeat {
+	t.Helper()
+	all, err := gate.NewStore(client).Heartbeats(ctx)
+	expect.NoError(t, err)
+	return all
+}
+
+func Read(t expect.T, client redis.Cmdable) gate.State {
+	t.Helper()
+	state, err := gate.NewStore(client).Read(ctx)
+	expect.NoError(t, err)
+	return state
+}
+
+func Open(t expect.T, client redis.Cmdable) gate.State {
+	t.Helper()
+	state, err := gate.NewStore(client).Open(ctx, Read(t, client).Epoch, Heartbeats(t, client), Opening)
+	expect.NoError(t, err)
+	return state
+}
+
+func RollBack(t expect.T, client redis.Cmdable) gate.State {
+	t.Helper()
+	state, err := gate.NewStore(client).RollBack(ctx, gate.Change{Reason: "test"})
+	expect.NoError(t, err)
+	return state
+}
+
+// Reported is a heartbeat as a publisher in another language would store it.
+func Reported(addr, version string, age time.Duration) string {
+	return fmt.Sprintf(`{"format":1,"seen_ms":%d,"addr":%q,"version":%q,"epoch":0,"enabled":false}`,
+		time.Now().Add(-age).UnixMilli(), addr, version)
+}
+
+func History(t *testing.T, client redis.Cmdable) []gate.HistoryEntry {
+	t.Helper()
+	entries, err := gate.NewStore(client).History(ctx)
+	expect.NoError(t, err)
+	return entries
+}
+
+func Instances(t *testing.T, client redis.Cmdable) string {
+	t.Helper()
+	var names []string
+	for _, h := range Heartbeats(t, client) {
+		names = append(names, h.Instance)
+	}
+	return strings.Join(names, " ")
+}
