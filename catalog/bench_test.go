@@ -37,7 +37,7 @@ func BenchmarkStartStop(b *testing.B) {
 	}{
 		{"plain", redis.NewClient(&redis.Options{Addr: server.Addr})},
 		{"cluster with deadlines", redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ContextTimeoutEnabled: true})},
-		{"cluster without", redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}})},
+		{"cluster with default options", redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}})},
 	} {
 		client := c.client
 		b.Cleanup(func() { client.Close() })

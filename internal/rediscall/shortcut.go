@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -45,14 +46,14 @@ func (s *shortcut) begin(ctx context.Context, key string) *directCall {
 	}
 	known, found := s.copies.Load(node)
 	if found {
-		return &directCall{Context: ctx, node: known.(*redis.Client)}
+		return &directCall{Context: ctx, key: key, node: known.(*redis.Client)}
 	}
 	own, native := withDeadlines(node)
 	if !native {
 		return nil
 	}
 	s.copies.Store(node, own)
-	return &directCall{Context: ctx, node: own}
+	return &directCall{Context: ctx, key: key, node: own}
 }
 
 // reset follows a failed call. A node that did not answer may have been replaced, and sends no redirect.
@@ -69,6 +70,7 @@ func answered(err error) bool { return err == nil || errors.Is(err, redis.Nil) }
 // directCall is the context of a call that takes the shortcut.
 type directCall struct {
 	context.Context
+	key  string
 	node *redis.Client
 	// failed is set if the node failed the call's last command.
 	failed bool
@@ -94,7 +96,8 @@ type directHook struct{}
 func (directHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		direct, ok := directCallOf(ctx)
-		if !ok {
+		// An earlier hook may use the call's context for a command of its own, on another key.
+		if !ok || !slices.Contains(cmd.Args(), any(direct.key)) {
 			return next(ctx, cmd)
 		}
 		err := direct.node.Process(ctx, cmd)

@@ -12,6 +12,7 @@ type T interface {
 	Fatalf(format string, args ...any)
 }
 
+// NoError fails on any error.
 func NoError(t T, err error) {
 	t.Helper()
 	if err != nil {
@@ -19,6 +20,7 @@ func NoError(t T, err error) {
 	}
 }
 
+// Equal compares deeply.
 func Equal[V any](t T, what string, got, want V) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -26,6 +28,7 @@ func Equal[V any](t T, what string, got, want V) {
 	}
 }
 
+// ErrorIs fails unless err is or wraps want.
 func ErrorIs(t T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {

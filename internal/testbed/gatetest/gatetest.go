@@ -23,6 +23,7 @@ var (
 	Opening = gate.Change{Requirement: gate.Requirement{MinVersion: "0.17.0"}}
 )
 
+// Heartbeats returns the registry.
 func Heartbeats(t expect.T, client redis.Cmdable) []gate.Heartbeat {
 	t.Helper()
 	all, err := gate.NewStore(client).Heartbeats(ctx)
@@ -30,6 +31,7 @@ func Heartbeats(t expect.T, client redis.Cmdable) []gate.Heartbeat {
 	return all
 }
 
+// Read returns the gate.
 func Read(t expect.T, client redis.Cmdable) gate.State {
 	t.Helper()
 	state, err := gate.NewStore(client).Read(ctx)
@@ -37,6 +39,7 @@ func Read(t expect.T, client redis.Cmdable) gate.State {
 	return state
 }
 
+// Open opens the gate over whichever publishers are registered.
 func Open(t expect.T, client redis.Cmdable) gate.State {
 	t.Helper()
 	state, err := gate.NewStore(client).Open(ctx, Read(t, client).Epoch, Heartbeats(t, client), Opening)
@@ -44,6 +47,7 @@ func Open(t expect.T, client redis.Cmdable) gate.State {
 	return state
 }
 
+// RollBack closes the gate.
 func RollBack(t expect.T, client redis.Cmdable) gate.State {
 	t.Helper()
 	state, err := gate.NewStore(client).RollBack(ctx, gate.Change{Reason: "test"})
@@ -57,6 +61,7 @@ func Reported(addr, version string, age time.Duration) string {
 		time.Now().Add(-age).UnixMilli(), addr, version)
 }
 
+// History returns the changes and notes, newest first.
 func History(t *testing.T, client redis.Cmdable) []gate.HistoryEntry {
 	t.Helper()
 	entries, err := gate.NewStore(client).History(ctx)
@@ -64,6 +69,7 @@ func History(t *testing.T, client redis.Cmdable) []gate.HistoryEntry {
 	return entries
 }
 
+// Instances returns the names in the registry, between spaces.
 func Instances(t *testing.T, client redis.Cmdable) string {
 	t.Helper()
 	var names []string

@@ -14,6 +14,7 @@ import (
 // ErrInjected is the error of DropRequest and DropReply.
 var ErrInjected = errors.New("injected fault")
 
+// Connect returns a client that is closed when the test ends.
 func Connect(t testing.TB, opts redis.Options) *redis.Client {
 	client := redis.NewClient(&opts)
 	t.Cleanup(func() { client.Close() })
@@ -25,12 +26,14 @@ type Interceptor struct{ around atomic.Pointer[interception] }
 
 type interception func(cmd redis.Cmder, send func() error) error
 
+// Intercepted returns a client whose commands pass through the interceptor.
 func Intercepted(t testing.TB, server *redistest.Server) (*redis.Client, *Interceptor) {
 	client, i := Connect(t, redis.Options{Addr: server.Addr, ReadTimeout: Patient}), &Interceptor{}
 	client.AddHook(i)
 	return client, i
 }
 
+// Set intercepts every command, or none if around is nil.
 func (i *Interceptor) Set(around interception) { i.around.Store(&around) }
 
 // Once intercepts the next command of a name.
@@ -55,8 +58,10 @@ func (i *Interceptor) Hold(name string) (held <-chan struct{}, release func()) {
 	return arrived, func() { close(released) }
 }
 
+// DropRequest fails a command without sending it.
 func DropRequest(func() error) error { return ErrInjected }
 
+// DropReply sends a command, and then fails it.
 func DropReply(send func() error) error {
 	_ = send()
 	return ErrInjected
