@@ -18,14 +18,9 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(20)
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	go func() {
-		if <-signals == syscall.SIGTERM {
-			cancel(cli.ErrTerminated)
-		}
-		cancel(nil)
+		<-ctx.Done()
 		// Nothing interrupts the opening of a pipe, or a read from a hung file system.
 		time.Sleep(900 * time.Millisecond)
 		os.Exit(cli.ExitInterrupted)

@@ -34,7 +34,7 @@ type drift struct {
 }
 
 // observe adds to r the findings that rest on earlier rounds, and sets its Changes.
-func (d *drift) observe(r *Result, repairs []string) {
+func (d *drift) observe(r *Result, events []string) {
 	c := &Changes{At: time.Now().UTC(), First: !d.started, Events: []string{}}
 	if r.Gate != nil {
 		c.Events = append(c.Events, d.observeGate(r.Gate.State)...)
@@ -43,9 +43,12 @@ func (d *drift) observe(r *Result, repairs []string) {
 		// It also covers a loss of the history and the heartbeats with the gate.
 		r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.Code == finding.GateVanished })
 		r.add(CheckGate, vanished(finding.Fail, d.newest))
+		if r.Gate != nil && r.Gate.Enabled {
+			r.Gate.Promise = PromiseBroken
+		}
 	}
 	c.Events = append(c.Events, d.observeNodes(r)...)
-	c.Events = append(c.Events, repairs...)
+	c.Events = append(c.Events, events...)
 	c.Appeared, c.Cleared = without(r.Findings, d.findings), without(d.findings, r.Findings)
 	d.started, d.findings = true, r.Findings
 	if r.Records == nil || !r.Records.Complete {
@@ -84,8 +87,11 @@ func (d *drift) observeGate(state gate.State) []string {
 		return nil
 	}
 	verb := "closed"
-	if state.Enabled {
+	switch {
+	case state.Enabled && state.OpenedAt.IsZero():
 		verb = "opened"
+	case state.Enabled:
+		verb = "updated"
 	}
 	return []string{fmt.Sprintf("%s %s the gate (epoch %d)", state.By, verb, state.Epoch)}
 }
@@ -98,7 +104,8 @@ func (d *drift) observeNodes(r *Result) []string {
 	nodes := map[string]shards.Role{}
 	for _, n := range r.Scripts[0].Nodes {
 		nodes[n.Addr] = n.Role
-		if was, known := d.nodes[n.Addr]; d.nodes != nil && !known {
+		was, known := d.nodes[n.Addr]
+		if d.nodes != nil && !known {
 			events = append(events, fmt.Sprintf("%s joined as a %s", n.Addr, n.Role))
 		} else if known && was != n.Role {
 			events = append(events, fmt.Sprintf("%s is now a %s", n.Addr, n.Role))

@@ -1,6 +1,10 @@
 package migrate
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/routegate/migrate/feed"
+)
 
 // effect is the most that a command may change in Redis.
 type effect int
@@ -18,7 +22,9 @@ type mode struct {
 	command string
 	checks  []Check
 	effect  effect
-	// apply is set for apply, with or without --dry-run: what it would repair then does not block.
+	// feed follows the writes between rounds. It is nil for a command that makes one round.
+	feed *feed.Feed
+	// apply is set for apply, with or without --dry-run.
 	apply *ApplyOptions
 }
 

@@ -2,9 +2,11 @@ package migrate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/plans"
 	"example.com/routegate/verify"
@@ -15,27 +17,49 @@ type lastScan struct {
 	census       scan.Census
 	findings     []finding.Finding
 	began, ended time.Time
+	// countedAt is how recent the census is. The feed can bring it up to date without a scan.
+	countedAt time.Time
 }
 
 // nextDue keeps the scans of a waiting command to a tenth of its time.
 func (s lastScan) nextDue() time.Time { return s.ended.Add(9 * s.ended.Sub(s.began)) }
 
-// takeCensus scans, unless the last scan was complete and rescan is not set.
+// takeCensus scans if rescan is set, or if the last scan was not complete or writes since then
+// were missed. Otherwise it uses the feed's count, or failing that the last scan's.
 func (ro *Rollout) takeCensus(ctx context.Context, m mode, r *round, rescan bool) {
-	r.scanned = rescan || !r.memory.scan.census.Complete
+	last := &r.memory.scan
+	missedWrites := m.feed != nil && !m.feed.CatchUp(ctx)
+	inexact := missedWrites || !last.census.Complete
+	// However often Redis disturbs them, scans leave it as much time as they take.
+	rested := time.Since(last.ended) >= last.ended.Sub(last.began)
+	r.scanned = rescan || (inexact && rested)
 	if r.scanned {
-		s := lastScan{began: time.Now()}
-		s.census, s.findings = scan.Run(ctx, ro.Pool, scan.Options{
-			Prefix: ro.Plan.Records.Prefix, Rate: ro.Rate, Progress: ro.OnScan,
-			Expiries: m.makes(CheckPublishers),
-		})
-		s.ended = time.Now()
-		r.memory.scan = s
+		*last = ro.scan(ctx, m)
+	} else if m.feed != nil {
+		if census, mirrored := m.feed.Census(time.Now()); mirrored {
+			last.census, last.countedAt = census, time.Now()
+		}
 	}
-	r.Records = new(r.memory.scan.census)
+
+	r.Records = new(last.census)
 	if m.makes(CheckRecords) {
-		r.add(CheckRecords, r.memory.scan.findings...)
+		r.add(CheckRecords, last.findings...)
 	}
+	if m.feed != nil {
+		r.add(CheckPublishers, m.feed.Unfollowed()...)
+	}
+}
+
+func (ro *Rollout) scan(ctx context.Context, m mode) lastScan {
+	opts := scan.Options{Prefix: ro.Plan.Records.Prefix, Rate: ro.Rate, Progress: ro.OnScan, Expiries: m.makes(CheckPublishers)}
+	s := lastScan{began: time.Now()}
+	if m.feed != nil {
+		s.census, s.findings = m.feed.Scan(ctx, opts)
+	} else {
+		s.census, s.findings = scan.Run(ctx, ro.Pool, opts)
+	}
+	s.ended, s.countedAt = time.Now(), s.began
+	return s
 }
 
 // judgeRecords holds the census to the plan's limits. It follows the probes,
@@ -44,6 +68,13 @@ func (ro *Rollout) judgeRecords(m mode, r *round) {
 	judgedEveryOwner := m.makes(CheckPublishers) && len(ro.Verifier.Only()) == 0
 	if r.Records.Complete && judgedEveryOwner {
 		countOrphans(r.Records, r.Publishers)
+	}
+	if ro.Plan.Records.MaxOrphaned != nil && !m.makes(CheckPublishers) {
+		r.add(CheckRecords, finding.Finding{
+			Level: finding.Warn, Code: finding.RecordsOrphaned, Subject: r.Records.Prefix,
+			Message: m.command + " asks no publisher, so it cannot tell which records are orphans",
+			Hint:    "`routegate preflight` holds them to max_orphaned.",
+		})
 	}
 	if m.makes(CheckRecords) {
 		r.add(CheckRecords, r.Records.Judge(ro.Plan.Records, m.makes(CheckPublishers))...)
@@ -63,27 +94,32 @@ func countOrphans(census *scan.Census, publishers []verify.Publisher) {
 			continue
 		}
 		for _, i := range p.Owners {
-			orphaned += census.Owners[i].Total
-			withoutExpiry += census.Owners[i].NeverExpire
+			// The rest were only seen writing, and have no records.
+			if i < len(census.Owners) {
+				orphaned += census.Owners[i].Total
+				withoutExpiry += census.Owners[i].NeverExpire
+			}
 		}
 	}
 	census.Orphaned, census.OrphanedWithoutExpiry = &orphaned, &withoutExpiry
 }
 
-// ownersOf lists a census's owners in its order, and then the records that name none.
-func ownersOf(census scan.Census) []verify.Owner {
-	convert := func(o scan.Owner) verify.Owner {
-		return verify.Owner{
+// ownersOf lists a census's owners in its order. The records that name no owner
+// follow, and then the owners that only the feed has seen.
+func ownersOf(census scan.Census, writes *feed.Feed) []verify.Owner {
+	all := census.Owners
+	if census.Unowned.Legacy > 0 {
+		all = append(slices.Clip(all), census.Unowned)
+	}
+	if writes != nil {
+		all = writes.WithWriters(all, time.Now())
+	}
+	owners := make([]verify.Owner, len(all))
+	for i, o := range all {
+		owners[i] = verify.Owner{
 			ID: o.ID, IP: o.IP, Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire,
 			LastWrite: o.LastWrite, LastLegacyWrite: o.LastLegacyWrite,
 		}
-	}
-	owners := make([]verify.Owner, 0, len(census.Owners)+1)
-	for _, o := range census.Owners {
-		owners = append(owners, convert(o))
-	}
-	if census.Unowned.Legacy > 0 {
-		owners = append(owners, convert(census.Unowned))
 	}
 	return owners
 }

@@ -29,6 +29,10 @@ func (ro *Rollout) Rollback(ctx context.Context) Result {
 		ro.liftFence(ctx, r, plannedFence(ro.Plan, nil, false))
 		if ro.Wait > 0 {
 			ro.awaitAcknowledgements(ctx, r, deadline)
+		} else {
+			// They are for the report only: a damaged registry must not spoil a rollback.
+			heartbeats, _ := gate.NewStore(node.Client).Heartbeats(ctx)
+			r.Gate.Acknowledgements = acknowledgements(r.Gate.State, heartbeats)
 		}
 	}
 	return ro.finish(ctx, r)

@@ -45,10 +45,12 @@ func (ro *Rollout) result(command string) *Result {
 // Refused is the result of a command that did not run because of its flags or its plan.
 func Refused(command string, cause error) Result {
 	r := (&Rollout{Plan: new(plans.Plan)}).result(command)
-	r.add(CheckPlan, finding.Finding{
-		Level: finding.Unknown, Code: finding.BadInput, Subject: command, Message: cause.Error(), Hint: "Nothing was checked.",
-	})
+	r.add(CheckPlan, badInput(command, cause, "Nothing was checked."))
 	return *r
+}
+
+func badInput(command string, cause error, hint string) finding.Finding {
+	return finding.Finding{Level: finding.Unknown, Code: finding.BadInput, Subject: command, Message: cause.Error(), Hint: hint}
 }
 
 // Validate reports a plan that has loaded, and so is valid. It contacts nothing.

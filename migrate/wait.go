@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -20,6 +21,10 @@ func (ro *Rollout) run(ctx context.Context, m mode) *round {
 	}
 	if m.makes(CheckPublishers) {
 		s.stableFor = ro.Plan.Publishers.StableFor
+	}
+	if m.makes(CheckPublishers) && (ro.Wait > 0 || s.stableFor > 0) {
+		m.feed = feed.New(ro.Pool, ro.Plan.Records.Prefix, false)
+		defer m.feed.Close()
 	}
 
 	s.roundBegan = began

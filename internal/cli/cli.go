@@ -25,9 +25,6 @@ const (
 	ExitInterrupted = 130
 )
 
-// ErrTerminated, as the cause of a context's end, stands for SIGTERM.
-var ErrTerminated = errors.New("terminated")
-
 // Env is what a command sees of its process.
 type Env struct {
 	Stdin          io.Reader

@@ -5,12 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"sync/atomic"
+	"sync"
 	"time"
-
-	"github.com/prometheus/common/expfmt"
 
 	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
@@ -32,13 +28,14 @@ func watchCommand() command {
 		name:    "watch",
 		summary: "repeat the preflight, and report what changes",
 		help: `Runs until it is stopped, through Redis outages, and never changes the gate.
+It follows writes as they happen, and takes up an edited plan or secret.
 
 Example:
-  routegate watch --interval 30s --repin --listen 127.0.0.1:9464`,
+  routegate watch --repin --listen 127.0.0.1:9464`,
 		flags: w.flags(
-			valueFlag(&w.interval, "interval", "pause for `DURATION` between rounds (default: 1m)", parseInterval),
-			switchFlag(&w.repin, "repin", "load the scripts again in every round"),
-			textFlag(&w.listen, "listen", "serve /metrics on `ADDR`"),
+			valueFlag(&w.interval, "interval", "pause for at most `DURATION` (default: 1m)", parseInterval),
+			switchFlag(&w.repin, "repin", "restore lost scripts, and a lost fence"),
+			textFlag(&w.listen, "listen", "serve /metrics and /healthz on `ADDR`"),
 			rateFlag(&w.rate),
 		),
 		output: &w.output,
@@ -55,14 +52,16 @@ func parseInterval(text string) (time.Duration, error) {
 }
 
 func (w *watcher) run(ctx context.Context, in *invocation) error {
+	files := newFileWatch(in)
+	defer files.stop()
 	loaded, err := w.prepare(in)
 	if err != nil {
 		return err
 	}
-	loaded.Rate = w.rate
-	var latest atomic.Pointer[[]byte]
+	files.remember(loaded.Plan)
+	state := newWatchState(w.interval)
 	if w.listen != "" {
-		stop, err := serveMetrics(w.listen, &latest)
+		stop, err := state.serve(w.listen)
 		if err != nil {
 			return err
 		}
@@ -71,23 +70,64 @@ func (w *watcher) run(ctx context.Context, in *invocation) error {
 
 	limited, cancel := w.withTimeout(ctx)
 	defer cancel()
-	disconnect := loaded.connect(limited)
-	defer disconnect()
 	in.exit = exitUnknown
-	loaded.Watch(limited, w.interval, w.repin, func(result migrate.Result) {
+	rounds := &migrate.Watcher{Interval: w.interval, Repin: w.repin, Report: func(result migrate.Result) {
 		r := report.Report{Result: result, View: w.view}
 		// This is the exit code if --timeout ends watch. It is never a pass: the round that was cut short might have failed.
 		in.exit = cmp.Or(exitCode(r.Verdict), exitUnknown)
-		latest.Store(new(r.Render(report.Prometheus, report.Style{})))
+		state.roundEnded(r.Render(report.Prometheus, report.Style{}))
 		w.publish(in, r)
-	})
+	}}
+	for {
+		w.watchUntilChange(limited, rounds, *loaded, files, state)
+		if limited.Err() != nil {
+			break
+		}
+		// The files are noted first, so that a change during the reload leads to another.
+		files.remember(loaded.Plan)
+		reloaded, err := w.prepare(in)
+		rounds.Reloaded(reloadEvent(loaded, reloaded), err)
+		if err == nil {
+			loaded = reloaded
+		}
+		files.rememberNew(loaded.Plan)
+	}
+
 	in.progress.clear()
-	if errors.Is(context.Cause(ctx), ErrTerminated) {
-		in.exit = exitPass
-	} else if ctx.Err() != nil {
-		in.exit = ExitInterrupted
+	if ctx.Err() != nil {
+		in.exit = exitPass // a signal is the usual way to stop watch
 	}
 	return nil
+}
+
+// watchUntilChange makes rounds with one setup, until one of its files changes or ctx ends.
+func (w *watcher) watchUntilChange(ctx context.Context, rounds *migrate.Watcher, loaded setup, files *fileWatch, state *watchState) {
+	ctx, cancel := context.WithCancel(ctx)
+	var waiting sync.WaitGroup
+	waiting.Go(func() {
+		defer cancel()
+		files.awaitChange(ctx)
+	})
+	defer waiting.Wait()
+
+	showProgress := loaded.OnScan
+	loaded.Rate = w.rate
+	loaded.OnScan = func(done, total int) {
+		state.atWork()
+		if showProgress != nil {
+			showProgress(done, total)
+		}
+	}
+	disconnect := loaded.connect(ctx)
+	defer disconnect()
+	rounds.Watch(ctx, &loaded.Rollout)
+}
+
+func reloadEvent(before, after *setup) string {
+	if after != nil && after.Plan.Digest != before.Plan.Digest {
+		return fmt.Sprintf("the plan has changed, and the new one is in force (digest %.12s)", after.Plan.Digest)
+	}
+	return "the plan, secrets and certificates were read again"
 }
 
 // publish saves a round's report, and prints it if anything changed.
@@ -101,24 +141,4 @@ func (w *watcher) publish(in *invocation, r report.Report) {
 	if err != nil {
 		in.complain(err)
 	}
-}
-
-func serveMetrics(addr string, latest *atomic.Pointer[[]byte]) (stop func(), err error) {
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w\nName a free address, such as 127.0.0.1:9464", err)
-	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		metrics := latest.Load()
-		if metrics == nil {
-			http.Error(w, "the first round has not ended", http.StatusServiceUnavailable)
-			return
-		}
-		w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
-		_, _ = w.Write(*metrics)
-	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
-	go func() { _ = server.Serve(listener) }()
-	return func() { _ = server.Close() }, nil
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/internal/route"
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
 )
@@ -78,6 +79,12 @@ func renderPrometheus(r Report) []byte {
 		g.set("gate_enabled", "1 if the gate is open.", one(r.Gate.Enabled))
 		g.set("gate_epoch", "The gate's epoch, or 0 if there is no gate.", float64(r.Gate.Epoch))
 	}
+	if r.Gate != nil && r.Gate.Promise != "" {
+		g.set("gate_promise_broken", "1 if the fleet is known not to be what the open gate requires.", one(r.Gate.Promise == migrate.PromiseBroken))
+	}
+	if r.Fence != nil {
+		g.fence(r.Fence)
+	}
 
 	var out bytes.Buffer
 	for _, family := range g.families {
@@ -100,6 +107,31 @@ func (g *gauges) records(c *scan.Census) {
 		goneIn = float64(*c.LegacyGoneIn)
 	}
 	g.set("legacy_gone_in_seconds", "Time until the last legacy record expires.", goneIn)
+	if c.Orphaned != nil {
+		g.set("orphaned_records", "Records whose owner is gone.", float64(*c.Orphaned))
+		g.set("orphaned_records_without_expiry", "Records whose owner is gone, and that never expire.", float64(*c.OrphanedWithoutExpiry))
+	}
+}
+
+// fence leaves the refused hosts to the findings: a label for each would have no bound.
+func (g *gauges) fence(f *migrate.Fence) {
+	if len(f.Nodes) > 0 {
+		unfenced := map[string]bool{}
+		for _, at := range f.Nodes {
+			if !at.Up {
+				unfenced[at.Addr] = true
+			}
+		}
+		g.set("fence_missing_nodes", "Nodes that have not confirmed the fence.", float64(len(unfenced)))
+	}
+	if f.Refusals != nil {
+		refused := 0
+		for _, host := range f.Refusals {
+			refused += host.Count
+		}
+		g.set("fence_refused_hosts", "Hosts whose deletes the fence has refused recently.", float64(len(f.Refusals)))
+		g.set("fence_refused_deletes", "Refused deletes of those hosts that ACL LOG still holds.", float64(refused))
+	}
 }
 
 // scripts gives each contract one series, however many scripts it has.

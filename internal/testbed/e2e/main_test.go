@@ -82,6 +82,7 @@ type report struct {
 	Gate *struct {
 		Enabled, Changed bool
 		Epoch            int
+		Promise          string
 		History          []struct {
 			Enabled    bool
 			By, Reason string

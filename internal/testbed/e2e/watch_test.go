@@ -12,6 +12,7 @@ import (
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/internal/testbed/routetest"
 )
 
 func scrape(addr string) string {
@@ -52,7 +53,7 @@ func TestWatchReportsDrift(t *testing.T) {
 	w.run("pin").exits(0)
 	verdict("pass")
 
-	w.own(publisher, 1, 3)
+	routetest.Set{Name: "late", Owner: publisher.Info().Instance, IP: publisher.IP(), Legacy: 1, Age: routetest.JustWritten}.Write(t, w.client)
 	watch.await("wrote legacy records after the gate opened")
 	if w.server.Do("GET", gate.StateKey) != stored {
 		t.Error("watch changed the gate")
@@ -80,5 +81,5 @@ func TestWatchRepins(t *testing.T) {
 	testbed.Eventually(t, "the scripts to return", func() bool { return w.run("pin", "--check").code == 0 })
 	w.run("status").gate(false, 0)
 	check(t, watch.process.Signal(os.Interrupt))
-	watch.wait().exits(130).says("lacked a script")
+	watch.wait().exits(0).says("lacked a script")
 }

@@ -35,6 +35,8 @@ type world struct {
 
 	// Further lines of the plan.
 	redisKeys, recordKeys, publisherKeys []string
+	// minVersion defaults to newVersion.
+	minVersion string
 	// scripts replaces the pins of the built-in scripts, and topKeys follow at the top level.
 	scripts string
 	topKeys []string
@@ -180,7 +182,7 @@ func (w *world) plan() string {
 		addrs = append(addrs, `"`+p.Addr()+`"`)
 	}
 	section := func(name string, lines ...string) string { return name + ":\n  " + strings.Join(lines, "\n  ") + "\n" }
-	publishers := append([]string{"min_version: " + newVersion}, w.publisherKeys...)
+	publishers := append([]string{"min_version: " + cmp.Or(w.minVersion, newVersion)}, w.publisherKeys...)
 	if !strings.Contains(strings.Join(publishers, ""), "probe:") {
 		publishers = append(publishers, "probe: {type: grpc, timeout: 10s}")
 	}
