@@ -63,8 +63,6 @@ type Owner struct {
 	ID string `json:"id"`
 	IP string `json:"ip"`
 	Counts
-	// LastLegacyExpiry is when its last expiring legacy record goes, by the local clock.
-	LastLegacyExpiry time.Time `json:"-"`
 	// NeverExpire, LastWrite and LastLegacyWrite need Options.Expiries. The times are by the local clock,
 	// and zero if no record tells. NeverExpire counts records of every class.
 	NeverExpire                int       `json:"-"`

@@ -114,7 +114,7 @@ type scanner struct {
 }
 
 func newScanner(opts Options) *scanner {
-	s := &scanner{Options: opts, limiter: rate.NewLimiter(rate.Inf, 2*farPage*matchCost)}
+	s := &scanner{Options: opts, limiter: rate.NewLimiter(rate.Inf, 2*largestPage)}
 	s.tally = NewTally(opts.Prefix, nil)
 	s.tally.timed = opts.Expiries
 	if opts.Rate > 0 {

@@ -25,6 +25,8 @@ const (
 	farRoundTrip = 5 * time.Millisecond
 	// matchCost is how many other keys SCAN passes over for the cost of listing and reading one record.
 	matchCost = 5
+	// largestPage keys that do not match take Redis up to 4 ms.
+	largestPage = 10_500
 	// A page takes two round trips to fetch and one to list: this many fetchers keep up with the cursor.
 	fetchers = 3
 	// maxKeys holds the key set of one shard to 3 GiB.
@@ -87,7 +89,7 @@ func pageSize(roundTrip time.Duration, last page, r room, longestKey int) int {
 		// Redis holds each key twice: in a list, and then in the reply.
 		size = min(size, int(r.budget())/(2*longestKey+keyOverhead))
 	}
-	return max(size, 1)
+	return min(max(size, 1), largestPage)
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)

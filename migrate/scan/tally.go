@@ -73,7 +73,6 @@ func (t *Tally) Add(addr string, records []Record, now time.Time) error {
 			t.census.LegacyWithoutExpiry++
 		case r.Class == route.Legacy:
 			t.forecast.add(r.Expires, now)
-			owner.LastLegacyExpiry = later(owner.LastLegacyExpiry, r.Expires)
 		}
 	}
 	return nil

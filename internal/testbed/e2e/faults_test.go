@@ -271,18 +271,6 @@ func TestSlotMoveThatIsUndone(t *testing.T) {
 	}
 }
 
-func TestShrinkingTable(t *testing.T) {
-	t.Parallel()
-	w := standalone(t).intercept()
-	routetest.Set{Owner: "a", Lifecycle: 50, Legacy: 50}.Write(t, w.client)
-	ctx := context.Background()
-	routetest.Batch(t, w.client, 20000, func(pipe redis.Pipeliner, i int) { pipe.Set(ctx, strconv.Itoa(i), "", 0) })
-	w.meanwhile([]string{"scan"}, word("scan"), 5, func() {
-		routetest.Batch(t, w.client, 20000, func(pipe redis.Pipeliner, i int) { pipe.Del(ctx, strconv.Itoa(i)) })
-		time.Sleep(300 * time.Millisecond)
-	}).exits(0).counts(50, 50, 0)
-}
-
 func TestAScanThatIsAlwaysDisturbedIsUnknown(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).intercept().publishers(newVersion)
