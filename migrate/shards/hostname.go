@@ -54,7 +54,7 @@ func (n Node) advertisedAddr(ctx context.Context) (string, bool) {
 			return strings.TrimSpace(addr), true
 		}
 	}
-	ranges, err := n.Client.ClusterSlots(ctx).Result()
+	ranges, err := n.Client.ClusterSlots(ctx).Result() //nolint:staticcheck // some services block its successor, CLUSTER SHARDS
 	if err != nil || len(ranges) == 0 || len(ranges[0].Nodes) == 0 {
 		return "", false
 	}
