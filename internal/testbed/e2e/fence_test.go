@@ -55,6 +55,18 @@ func (f stockFleet) requireFence(up bool, nodes ...*redistest.Server) {
 	}
 }
 
+// sendRefusedDelete runs a script on a route key from a host's own address, as a stock publisher does.
+func (f stockFleet) sendRefusedDelete(host, script string) {
+	f.t.Helper()
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(host)}}
+	publisher := redis.NewClient(&redis.Options{Addr: f.server.Addr, Dialer: dialer.DialContext})
+	defer publisher.Close()
+	err := redis.NewScript(script).Run(f.t.Context(), publisher, []string{liveKey(0)}, "execution").Err()
+	if !redis.HasErrorPrefix(err, "NOPERM") {
+		f.t.Fatalf("want a refusal, got %v", err)
+	}
+}
+
 var manualFenceACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-\w+ \+acl.*$`)
 
 // asManualUser logs in as one of the manual's users, with the further permissions that it gives for a fence.
@@ -119,14 +131,22 @@ func TestFenceWithTheWrongPins(t *testing.T) {
 
 	// The current publisher turns out to run a script that the plan does not pin.
 	f.run("apply").exits(0).gate(true, 1)
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(f.fleet[0].IP())}}
-	publisher := redis.NewClient(&redis.Options{Addr: f.server.Addr, Dialer: dialer.DialContext})
-	defer publisher.Close()
-	err := redis.NewScript(stockscripts.ThreeIDOwner).Run(t.Context(), publisher, []string{liveKey(0)}, "e", "l", "o").Err()
-	if !redis.HasErrorPrefix(err, "NOPERM") {
-		t.Fatalf("want a refusal, got %v", err)
-	}
+	f.sendRefusedDelete(f.fleet[0].IP(), stockscripts.ThreeIDOwner)
 	f.run("preflight").exits(1, "fail publisher-refused").says(f.fleet[0].IP(), "rollback")
+}
+
+func TestAHostThatTheFenceRefusedPreventsAPass(t *testing.T) {
+	t.Parallel()
+	f, ok := fencedFleet(standalone(t))
+	if !ok {
+		return
+	}
+	f.run("apply").exits(0).gate(true, 1)
+	f.sendRefusedDelete(oldHost(0), scriptBeforeFix.Source)
+	checked := f.run("preflight").says(oldHost(0))
+	if checked.code == 0 {
+		checked.fail("want no pass while the refusal is recent")
+	}
 }
 
 func TestFenceIsRestoredAfterARestart(t *testing.T) {

@@ -41,9 +41,6 @@ func proveFence(t *testing.T, seed uint64, routes int) {
 	if answer := redis.NewScript(scriptWithFix.Source).Run(t.Context(), f.client, []string{liveKey(0)}, liveExecution(0), "live"); answer.Val() != int64(1) {
 		t.Errorf("a current publisher's delete: %v", answer)
 	}
-	if checked := f.run("preflight").says(oldHost(0), oldHost(oldHosts-1)); checked.code == 0 {
-		checked.fail("want no pass while the refusals are recent")
-	}
 
 	f.rollBackWithoutPlan().exits(0)
 	run.writeRoutes()
