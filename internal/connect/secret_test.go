@@ -11,7 +11,7 @@ import (
 
 func TestFilesAndVariablesGiveTheSameSecret(t *testing.T) {
 	dir := t.TempDir()
-	for text, want := range map[string]string{" a\xff b \n": " a\xff b ", "a\n": "a", "a\n\n": "a", "\ufeffa\r\n": "a", "a\nb\r": "a\nb"} {
+	for text, want := range map[string]string{"  a\xff b  ": "  a\xff b  ", "a\n": "a", "a\n\n": "a", "\ufeffa\r\n": "a", "a\nb\r": "a\nb"} {
 		for _, source := range []plans.Secret{{Env: "TOKEN"}, {File: write(t, dir, "token", text)}} {
 			got, err := ReadSecret(source, env{"TOKEN": text}.get)
 			if string(got) != want || err != nil {
