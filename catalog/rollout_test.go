@@ -46,7 +46,7 @@ type tally struct{ replacements, removed atomic.Int64 }
 // churn replaces the VMs of its own sandboxes until it is told to end, and then
 // stops them all. Each old VM stops after its replacement has started. Redis,
 // not a publisher, is asked what is left.
-func churn(until context.Context, client redis.Cmdable, nodes []routePublisher, worker int, phase *atomic.Pointer[tally]) error {
+func churn(ending *atomic.Bool, client redis.Cmdable, nodes []routePublisher, worker int, phase *atomic.Pointer[tally]) error {
 	random := rand.New(rand.NewPCG(1, uint64(worker)))
 	var hosts [32]routePublisher
 	sandbox := func(i, round int) catalog.Sandbox {
@@ -55,7 +55,7 @@ func churn(until context.Context, client redis.Cmdable, nodes []routePublisher, 
 		return s
 	}
 	for round := 0; ; round++ {
-		counts, reads, last := phase.Load(), client.Pipeline(), until.Err() != nil
+		counts, reads, last := phase.Load(), client.Pipeline(), ending.Load()
 		for i, previous := range hosts {
 			s := sandbox(i, round)
 			var err error
@@ -94,14 +94,14 @@ type load struct {
 }
 
 func startLoad(t *testing.T, client redis.Cmdable, nodes ...routePublisher) *load {
-	until, cancel := context.WithCancel(ctx)
+	var ending atomic.Bool
 	var workers sync.WaitGroup
-	l := &load{t: t, end: func() { cancel(); workers.Wait() }}
+	l := &load{t: t, end: func() { ending.Store(true); workers.Wait() }}
 	t.Cleanup(l.end)
 	l.phase.Store(&tally{})
 	for worker := range 16 {
 		workers.Go(func() {
-			if err := churn(until, client, nodes, worker, &l.phase); err != nil {
+			if err := churn(&ending, client, nodes, worker, &l.phase); err != nil {
 				t.Error(err)
 			}
 		})
