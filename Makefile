@@ -15,10 +15,10 @@ export ROUTEGATE_TEST_SERVER
 .PHONY: build install dist lint server test test-all test-servers test-orchestrators test-tools chaos fuzz bench
 
 build:
-	go build -o routegate .
+	go build -ldflags '-s -w' -o routegate .
 
 install:
-	go install .
+	go install -ldflags '-s -w' .
 
 dist:
 	rm -rf dist
@@ -50,7 +50,7 @@ test-servers:
 	.ci/fetch $(foreach server,$(SERVERS),$(firstword $(subst /, ,$(server))))
 	set -e; for server in $(SERVERS); do \
 	  echo "== $$server"; \
-	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) ./lua ./catalog ./migrate/... ./internal/route ./internal/testbed/e2e; \
+	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) ./lua ./catalog ./internal/gate ./migrate/... ./internal/route ./internal/testbed/e2e; \
 	done
 
 # Kubernetes and Nomad run in a network namespace that has only loopback.

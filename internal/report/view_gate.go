@@ -3,6 +3,7 @@ package report
 import (
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/migrate"
+	"example.com/routegate/migrate/scan"
 )
 
 // Preflight says whether the gate can open, or still holds. It also serves watch.
@@ -18,6 +19,10 @@ var Apply = View{
 			return "Ready. Nothing was written: run this again without --dry-run."
 		case !r.Gate.Changed:
 			return afterChecksPass(r)
+		case hasOrphans(r.Records):
+			return "The gate is open. `routegate prune` shows the records that dead publishers left."
+		case r.Records != nil && r.Records.LegacyWithoutExpiry > 0:
+			return "The gate is open. Some legacy records never expire: find their sandboxes with `routegate list --class legacy`."
 		case r.Records != nil && r.Records.Legacy > 0:
 			return "The gate is open. Follow the last legacy records with `routegate scan --max-legacy 0 --wait 25h`."
 		default:
@@ -65,6 +70,8 @@ func afterChecksPass(r Report) string {
 	switch {
 	case r.Gate.Enabled && len(r.Gate.Pending) > 0:
 		return "Ready. Give the open gate this plan with `routegate apply`."
+	case r.Gate.Enabled && nothingLeft(r.Records):
+		return "The migration is done: the gate is open, every check holds, and no legacy record or orphan is left."
 	case r.Gate.Enabled:
 		return "The gate is open already, and every check still holds."
 	case r.Gate.RolledBack:
@@ -72,6 +79,13 @@ func afterChecksPass(r Report) string {
 	default:
 		return "Ready. Open the gate with `routegate apply`."
 	}
+}
+
+func hasOrphans(c *scan.Census) bool { return c != nil && c.Orphaned != nil && *c.Orphaned > 0 }
+
+// nothingLeft reports whether every record is lifecycle-bearing, and has an owner that runs.
+func nothingLeft(c *scan.Census) bool {
+	return c != nil && c.Total > 0 && c.Lifecycle == c.Total && c.Orphaned != nil && *c.Orphaned == 0
 }
 
 func afterChecksBlock(r Report) string {

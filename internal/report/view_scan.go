@@ -19,6 +19,8 @@ func afterScan(r Report) string {
 		return "No records were found at all. Check that this is the right Redis and prefix."
 	case r.Records.Legacy == 0:
 		return "No legacy records were found."
+	case r.Records.LegacyWithoutExpiry > 0:
+		return "Some legacy records never expire. `routegate list --class legacy` names their sandboxes, and `routegate prune` removes those of dead publishers."
 	default:
 		return "Legacy records drain once no publisher writes them. `routegate preflight` shows whether the fleet is ready."
 	}

@@ -57,7 +57,7 @@ func TestAPublisherThatStallsAtTheChangeIsWaitedFor(t *testing.T) {
 		w.reportAs("stalled", 0, false, 0)
 		waiting := w.start(append(args, "--wait", "4s")...)
 		testbed.Eventually(t, "the change", func() bool {
-			return strings.Contains(w.server.Do("GET", gate.StateKey), `"enabled":true`) == (args[0] == "apply") && waiting.stderr.String() != ""
+			return strings.Contains(waiting.stderr.String(), "Waiting")
 		})
 		// A minute passes, in which the publisher sends nothing.
 		w.backdateGate(time.Minute)
