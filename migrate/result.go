@@ -72,6 +72,8 @@ type Target struct {
 	Source string `json:"source"`
 	// Nodes are those that the command found.
 	Nodes []TargetNode `json:"nodes"`
+	// ReplicasHidden is set if the service has replicas or shards that cannot be reached, and so not checked.
+	ReplicasHidden bool `json:"replicas_hidden,omitempty"`
 }
 
 // TargetNode is one server of the target.

@@ -75,6 +75,7 @@ func (ro *Rollout) checkNodes(ctx context.Context, m mode, r *round) {
 	var fleet fleetCheck
 	var fenceFindings []finding.Finding
 	findings := ro.Pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) []finding.Finding {
+		r.Redis.ReplicasHidden = t.ReplicasHidden()
 		findings := ro.checkScripts(ctx, m, r, t)
 		if m.makes(CheckGate) && r.gate != nil {
 			fenceFindings = ro.checkFence(ctx, m, r, t.Nodes)

@@ -13,8 +13,8 @@ import (
 
 // scriptMemory is what a command has learnt about the scripts.
 type scriptMemory struct {
-	// provenOn is the fingerprint of the topology on which they were proven, as proofs shows.
-	provenOn string
+	// provenOn is the topology on which they were proven, as proofs shows.
+	provenOn shards.Topology
 	proofs   []pin.Script
 	// looked is set once every node has said what it held, and foundAny if one held a
 	// pinned script before this command loaded any.
@@ -29,7 +29,7 @@ func (ro *Rollout) checkScripts(ctx context.Context, m mode, r *round, t shards.
 	switch {
 	case m.effect == readOnly || refused:
 		depth = pin.Check
-	case t.Fingerprint() == r.memory.scripts.provenOn:
+	case r.memory.scripts.proofs != nil && len(t.ChangeSince(r.memory.scripts.provenOn)) == 0:
 		depth = pin.Load
 	}
 
@@ -54,7 +54,7 @@ func (ro *Rollout) checkScripts(ctx context.Context, m mode, r *round, t shards.
 		return findings
 	}
 	if depth == pin.Prove {
-		remembered.provenOn, remembered.proofs = t.Fingerprint(), scripts
+		remembered.provenOn, remembered.proofs = t, scripts
 	}
 	r.Scripts = remembered.proofs
 	for _, addr := range lacking {

@@ -59,7 +59,7 @@ func summarise(r Report) []section {
 		sections = append(sections, section{"Records", recordLines(r.Records)})
 	}
 	if len(r.Scripts) > 0 {
-		sections = append(sections, section{"Scripts", []string{scriptLine(r.Scripts)}})
+		sections = append(sections, section{"Scripts", []string{scriptLine(r.Scripts, r.Redis)}})
 	}
 	if r.Publishers != nil {
 		sections = append(sections, section{"Publishers", []string{publisherLine(r)}})
@@ -147,12 +147,15 @@ func nodesWith(scripts []pin.Script, holds func(pin.Placement) bool) int {
 func isLoaded(p pin.Placement) bool { return p.Loaded }
 func isProven(p pin.Placement) bool { return p.Proven }
 
-func scriptLine(scripts []pin.Script) string {
+func scriptLine(scripts []pin.Script, redis *migrate.Target) string {
 	nodes := len(scripts[0].Nodes)
 	if nodes == 0 {
 		return fmt.Sprintf("%d pinned; no node was asked", len(scripts))
 	}
 	line := fmt.Sprintf("%d loaded on %d of %s", len(scripts), nodesWith(scripts, isLoaded), prose.Count(nodes, "node"))
+	if redis.ReplicasHidden {
+		line = fmt.Sprintf("%d loaded on %s (the service hides the rest)", len(scripts), prose.Count(nodesWith(scripts, isLoaded), "visible node"))
+	}
 	proven := nodesWith(scripts, isProven)
 	if proven > 0 {
 		line += ", proven on " + prose.Count(proven, "shard")
