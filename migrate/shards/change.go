@@ -10,17 +10,8 @@ import (
 	"example.com/routegate/internal/finding"
 )
 
-// Fingerprint differs between two topologies if a node joined, left, restarted
-// or failed over, or if keys moved, even when all was put back afterwards.
-// ChangeSince also finds the failovers that a proxy hides.
-func (t Topology) Fingerprint() string {
-	var text strings.Builder
-	for _, n := range t.Nodes {
-		text.WriteString(n.fingerprint())
-	}
-	return text.String()
-}
-
+// fingerprint differs between two readings of a node if it restarted or failed over,
+// or if keys moved, even when all was put back afterwards.
 func (n Node) fingerprint() string {
 	text := fmt.Sprintln(n.Addr, n.Role, n.Err == nil, n.info.process())
 	if n.Role == Primary {
