@@ -1,29 +1,85 @@
-# Prometheus rules for `routegate watch --listen`, at an --interval of a few minutes at most.
+# Prometheus rules for `routegate watch --listen`. Their cases are in alerts_test.yml.
+# Watchers of different fleets must differ in job, plan name or environment.
 groups:
   - name: routegate
     rules:
+      # This measures the fleet against the open gate, so a plan that is ahead of the fleet does not page.
       - alert: RoutegateGuaranteeBroken
-        expr: routegate_verdict{command="watch",verdict="fail"} == 1 and ignoring(verdict) routegate_gate_enabled == 1
-        for: 2m
+        expr: routegate_gate_promise_broken{command="watch"} == 1
+        for: 1m
         labels: {severity: page}
         annotations:
-          summary: The gate is open and a check fails. Run routegate preflight.
+          summary: The gate is open, and the fleet is not what it requires. Run routegate preflight.
+
+      # The second part covers a watcher that started after Redis lost the gate with every trace of it.
       - alert: RoutegateGateVanished
-        expr: routegate_findings{command="watch",code="gate-vanished"} > 0
+        expr: |
+          group by (job, plan, environment) (
+            routegate_findings{command="watch",code="gate-vanished"} > 0
+            or
+            (routegate_gate_epoch{command="watch"} == 0
+              and on (job, plan, environment) max_over_time(routegate_gate_epoch{command="watch"}[1d]) > 0)
+          )
         labels: {severity: page}
         annotations:
           summary: Redis has lost the gate. Run routegate apply or routegate rollback again.
+
+      - alert: RoutegateCheckFails
+        expr: |
+          routegate_verdict{command="watch",verdict="fail"} == 1
+          unless ignoring (verdict) routegate_gate_promise_broken == 1
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: The fleet does not meet the plan. Run routegate preflight.
+
       - alert: RoutegateCannotCheck
         expr: routegate_verdict{command="watch",verdict="unknown"} == 1
         for: 15m
         labels: {severity: ticket}
         annotations:
-          summary: A node or a publisher cannot be checked. Run routegate preflight.
+          summary: A node, a publisher or an edited plan cannot be checked. Read the log of routegate watch.
+
+      # A fence that the open gate had, and a node has lost, also breaks the guarantee.
+      - alert: RoutegateFenceMissing
+        expr: routegate_fence_missing_nodes{command="watch"} > 0 and routegate_gate_enabled == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: The gate is open, and a Redis node lacks the fence. Run routegate apply.
+
+      # A refusal is reported for two minutes. The range makes one alert of many that are further apart.
+      - alert: RoutegateFenceRefusing
+        expr: max_over_time(routegate_fence_refused_hosts{command="watch"}[30m]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: The fence has refused a host's deletes. The log of routegate watch names the host.
+
+      - alert: RoutegateOrphansNeverExpire
+        expr: routegate_orphaned_records_without_expiry{command="watch"} > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: Routes whose owner is gone will never expire. Run routegate prune.
+
+      # One watcher is stuck, or does not answer. The others may be fine.
       - alert: RoutegateWatchStopped
-        expr: >-
+        expr: |
           time() - routegate_last_run_timestamp_seconds{command="watch"} > 900
-          or absent(routegate_last_run_timestamp_seconds{command="watch"})
+          or
+          (up == 0 and on (job, instance) last_over_time(routegate_last_run_timestamp_seconds{command="watch"}[1d]))
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: routegate watch has not finished a round for 15 minutes, or is not running.
+          summary: This routegate watch does not answer, or has not finished a round for 15 minutes.
+
+      # A watcher that service discovery has dropped leaves no `up` series. One that was replaced raises no alert.
+      - alert: RoutegateWatchMissing
+        expr: |
+          (group by (job, plan, environment) (last_over_time(routegate_last_run_timestamp_seconds{command="watch"}[1d]))
+            unless on (job, plan, environment) routegate_last_run_timestamp_seconds{command="watch"})
+          or absent_over_time(routegate_last_run_timestamp_seconds{command="watch"}[1d])
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: No routegate watch is running for this plan.

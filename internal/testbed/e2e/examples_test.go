@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -75,7 +76,27 @@ func TestAReleasesScriptDriftsFromItsPin(t *testing.T) {
 	run(t, nil, "validate", "-f", plan).exits(2).says("sha1")
 }
 
-var metricNames = regexp.MustCompile(`routegate_[a-z_]+`)
+// gaugeNames reads the source, since no one run writes every gauge.
+func gaugeNames(t *testing.T) []string {
+	var names []string
+	for _, match := range regexp.MustCompile(`g\.set\("([a-z_]+)"`).FindAllStringSubmatch(read(t, "../../report/prometheus.go"), -1) {
+		names = append(names, "routegate_"+match[1])
+	}
+	if len(names) == 0 {
+		t.Fatal("found no gauge")
+	}
+	return names
+}
+
+func TestTheAlertsReadOnlyRealGauges(t *testing.T) {
+	t.Parallel()
+	gauges := gaugeNames(t)
+	for _, name := range regexp.MustCompile(`routegate_[a-z_]+`).FindAllString(readAll(t, "../../../docs/ci/alerts*.yml"), -1) {
+		if !slices.Contains(gauges, name) {
+			t.Errorf("an alert reads %s, which no command writes", name)
+		}
+	}
+}
 
 // readAll joins the files that match a pattern.
 func readAll(t *testing.T, pattern string) string {
@@ -102,9 +123,7 @@ func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
 	for _, match := range regexp.MustCompile(`Code += "([^"]*)"`).FindAllStringSubmatch(readAll(t, "../../finding/*.go"), -1) {
 		want(manual, "`"+match[1]+"`")
 	}
-	w := standalone(t).publishers(newVersion)
-	metrics := w.run("preflight", "--format", "prometheus").says("routegate_verdict").stdout
-	for _, name := range metricNames.FindAllString(metrics, -1) {
+	for _, name := range gaugeNames(t) {
 		want(manual, "`"+name+"`")
 	}
 	for _, command := range regexp.MustCompile(`(?m)^   ([a-z]+)  `).FindAllStringSubmatch(start(t, nil, "--help").wait().stdout, -1) {

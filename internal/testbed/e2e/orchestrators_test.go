@@ -3,10 +3,12 @@
 package e2e_test
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -32,7 +34,6 @@ func TestRealKubernetesExample(t *testing.T) {
 	cluster.AddPod(kubetest.Pod{Namespace: "e2b", Name: "new", Labels: labels, HostIP: current.IP()})
 	cluster.AddPod(kubetest.Pod{Namespace: "e2b", Name: "old", Labels: labels, HostIP: draining.IP(), Terminating: true})
 	apply().exits(1, "fail publisher-outdated").says(draining.Addr())
-	inCluster(t, cluster, w.server.Addr, stockExample(t, "e2b-kubernetes.yaml", current)).exits(1).says(draining.Addr())
 	cluster.RemovePod("e2b", "old")
 	apply().exits(0).pinned(1).gate(true, 1)
 }
@@ -56,19 +57,34 @@ func TestRealNomadExample(t *testing.T) {
 	apply().exits(0, "warn publisher-replaced").pinned(1).gate(true, 1)
 }
 
-// inCluster runs verify as a pod would: with no kubeconfig, and a service account mounted in its own namespace.
-func inCluster(t *testing.T, cluster *kubetest.Cluster, redis, plan string) outcome {
+// startAsPod runs a command as a pod would: as an ordinary user with no kubeconfig, in the namespace
+// e2b, with a token and the given folders mounted read-only. mounts is keyed by the path in the pod.
+func startAsPod(t *testing.T, cluster *kubetest.Cluster, token string, mounts map[string]string, args ...string) *running {
 	config, err := clientcmd.BuildConfigFromFlags("", cluster.Kubeconfig)
 	check(t, err)
 	server, err := url.Parse(config.Host)
 	check(t, err)
-	const mount = `mount -t tmpfs none /var/run && d=/var/run/secrets/kubernetes.io/serviceaccount && mkdir -p $d &&
-cp "$CA" $d/ca.crt && printf %s "$TOKEN" > $d/token && exec "$@"`
-	cmd := exec.Command("unshare", "-m", "sh", "-c", mount, "sh", binary, "verify", "-f", plan)
-	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "CA=" + config.CAFile, "TOKEN=" + config.BearerToken, "REDIS_URL=" + redis,
-		"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(),
+	account := t.TempDir()
+	project(t, account, map[string]string{"token": token, "namespace": "e2b", "ca.crt": read(t, config.CAFile)})
+
+	steps := []string{"mount -t tmpfs none /var/run", "mount -t tmpfs none /etc"}
+	mounts["/var/run/secrets/kubernetes.io/serviceaccount"] = account
+	for path, folder := range mounts {
+		steps = append(steps, fmt.Sprintf("mkdir -p %[2]q && mount --bind -o ro %[1]q %[2]q", folder, path))
 	}
-	out, _ := cmd.CombinedOutput()
-	return outcome{t: t, code: cmd.ProcessState.ExitCode(), stdout: string(out)}
+	steps = append(steps, `exec unshare --map-user=65532 --map-group=65532 "$@"`)
+	cmd := exec.CommandContext(t.Context(), "unshare", append([]string{"--mount", "sh", "-c", strings.Join(steps, " && "), "sh", binary}, args...)...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+
+	r := &running{t: t, done: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = &r.stdout, &r.stderr
+	check(t, cmd.Start())
+	r.process = cmd.Process
+	go func() {
+		_ = cmd.Wait()
+		r.code = cmd.ProcessState.ExitCode()
+		close(r.done)
+	}()
+	t.Cleanup(func() { <-r.done })
+	return r
 }

@@ -3,11 +3,15 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"example.com/routegate/internal/gate"
 )
 
 // tool runs a program from PATH, which must succeed.
@@ -25,18 +29,73 @@ func tool(t *testing.T, input string, argv ...string) string {
 
 func TestWithPromtool(t *testing.T) {
 	w := hostileWorld(t)
-	var all string
 	for _, command := range []string{"validate", "scan", "pin", "verify", "preflight", "status"} {
 		metrics := w.run(command, "--format", "prometheus").says("routegate_verdict").stdout
 		tool(t, metrics, "promtool", "check", "metrics")
-		all += metrics
 	}
 	tool(t, "", "promtool", "check", "rules", "../../../docs/ci/alerts.yml")
-	for _, name := range metricNames.FindAllString(read(t, "../../../docs/ci/alerts.yml"), -1) {
-		if !strings.Contains(all, name+"{") {
-			t.Errorf("an alert reads %s, which no command writes", name)
+	tool(t, "", "promtool", "test", "rules", "../../../docs/ci/alerts_test.yml")
+}
+
+func TestWithPromtoolOnARealWatch(t *testing.T) {
+	w := standalone(t).publishers(newVersion)
+	w.topKeys = []string{"environment: staging"}
+	w.run("apply").exits(0)
+	listen := nowhere()
+	watch := w.requiring("0.18.0").start("watch", "--interval", "50ms", "--listen", listen)
+
+	// pages requires these pages, as a JSON list's items, if /metrics stays as it is for half an hour.
+	pages := func(want string) {
+		t.Helper()
+		var series []string
+		for line := range strings.Lines(scrape(listen)) {
+			if strings.HasPrefix(line, "routegate_") {
+				cut := strings.LastIndex(line, " ")
+				series = append(series, fmt.Sprintf("{series: %q, values: %sx30}", line[:cut], strings.TrimSpace(line[cut:])))
+			}
 		}
+		rules, err := filepath.Abs("../../../docs/ci/alerts.yml")
+		check(t, err)
+		tool(t, "", "promtool", "test", "rules", file(t, "test.yml", fmt.Sprintf(`rule_files: [%q]
+tests:
+  - interval: 1m
+    input_series: [%s]
+    promql_expr_test:
+      - {expr: 'group by (alertname) (ALERTS{severity="page",alertstate="firing"})', eval_time: 30m, exp_samples: [%s]}
+`, rules, strings.Join(series, ", "), want)))
 	}
+	watch.awaitLast(fails, "below 0.18.0")
+	pages("")
+	w.server.Do("DEL", gate.StateKey)
+	watch.awaitLast(fails, "gate-vanished")
+	pages(`{labels: '{alertname="RoutegateGateVanished"}', value: 1}`)
+}
+
+// No container engine is needed: the build stage's command runs here, and its product runs alone in an empty root.
+func TestWithTheContainerfile(t *testing.T) {
+	text := read(t, "../../../docs/deploy/Containerfile")
+	argument := func(pattern string) string {
+		match := regexp.MustCompile("(?m)^" + pattern + "$").FindStringSubmatch(text)
+		if match == nil {
+			t.Fatalf("the Containerfile has no line like %s", pattern)
+		}
+		return match[1]
+	}
+	if version := argument(`FROM golang:(\S+) AS build`); !strings.Contains(read(t, "../../../go.mod"), "\ngo "+version+".") {
+		t.Errorf("the Containerfile builds with Go %s, and go.mod names another", version)
+	}
+	root := t.TempDir()
+	build := exec.Command("sh", "-c", strings.Replace(argument("RUN (.*)"), "/out/", root+"/", 1))
+	build.Dir = "../../.."
+	out, err := build.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+
+	w := standalone(t).publishers(newVersion)
+	check(t, os.WriteFile(filepath.Join(root, "routegate.yaml"), []byte(read(t, w.plan())), 0o600))
+	user := argument(`USER ([1-9]\d*):\d+`)
+	tool(t, "", "unshare", "--map-user", user, "--root", root, argument(`ENTRYPOINT \["(.*)"\]`), "apply")
 }
 
 func TestWithActionlint(t *testing.T) {
