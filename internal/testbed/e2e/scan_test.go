@@ -143,7 +143,7 @@ func TestScanWaitsForTheLastLegacyRecord(t *testing.T) {
 	set.Write(t, w.client)
 	w.run("scan", "--max-legacy", "0", "--wait", "100ms").exits(1, "fail records-legacy")
 	waiting := w.start("scan", "--max-legacy", "0", "--wait", "1m", "--rate", "1000")
-	waiting.await("Waiting: 1 legacy record")
+	waiting.await("1 legacy record, over the limit")
 	w.server.Do("DEL", set.Key(0))
 	waiting.wait().exits(0).counts(1, 0, 0)
 }
