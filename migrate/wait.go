@@ -76,11 +76,10 @@ func (s situation) updated(r *round, expectedPass time.Time, hopeless bool) situ
 
 // expectedPass is when expiry alone will have brought the legacy records within their limit, or zero.
 func (ro *Rollout) expectedPass(r *round) time.Time {
-	limit := ro.Plan.Records.MaxLegacy
-	if limit == nil || !r.blockedBy(finding.RecordsLegacy) {
+	if ro.Plan.Records.MaxLegacy == nil || !r.blockedBy(finding.RecordsLegacy) {
 		return time.Time{}
 	}
-	left, known := r.Records.LegacyWithinLimitIn(*limit)
+	left, known := r.Records.LegacyWithinLimitIn(r.Records.LegacyAllowance(ro.Plan.Records))
 	if !known {
 		return time.Time{}
 	}
