@@ -2,10 +2,12 @@ package verify
 
 import (
 	"context"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/verify/probe"
@@ -14,73 +16,126 @@ import (
 // parallelProbes leaves a process with 1,024 files room for everything else.
 const parallelProbes = 512
 
-// mayDial is the one check between an address in Redis and a connection to it.
-func (s *survey) mayDial(at *site) bool {
-	return at.listed || at.straggler != nil || !at.ip.IsUnspecified() &&
-		slices.ContainsFunc(s.plan.OwnerNetworks, func(n netip.Prefix) bool { return n.Contains(at.ip) })
+// asker sends one round's probes, and stores the replies in the endpoints.
+type asker struct {
+	prober        *probe.Prober
+	ownerNetworks []netip.Prefix
+	wave          wave
+	progress      func(done, total int)
+
+	done     int
+	tooLarge bool
 }
 
-// ask probes those of the sites that can and may be dialled, under each of their names.
-func (s *survey) ask(ctx context.Context, sites []*site) {
-	type job struct {
-		at   *site
-		host string
+func (a *asker) askAll(ctx context.Context, book *addressBook, sightings []sighting) {
+	if a.prober == nil {
+		return
 	}
-	var jobs []job
-	for _, at := range sites {
-		if s.prober != nil && at.ip.IsValid() && at.addr.Port != 0 && s.mayDial(at) && s.wave.has(at) {
-			for _, name := range at.names {
-				jobs = append(jobs, job{at, name.Host})
+	a.ask(ctx, slices.DeleteFunc(book.all(), func(at *endpoint) bool { return at.ask != askAlways }))
+	a.askIPv6Localhost(ctx, book)
+	a.ask(ctx, whereMissing(book, sightings, func(_ sighting, at *endpoint) bool { return len(at.replies) == 0 }))
+
+	// An owner is about to count as gone on the word of its address. A second
+	// connection shows up a load balancer that takes turns.
+	a.ask(ctx, whereMissing(book, sightings, func(s sighting, at *endpoint) bool {
+		answersAsAnother := len(at.replies) > 0 && at.replies[0].Answer.Instance != ""
+		return s.records != nil && s.instance != "" && answersAsAnother
+	}))
+}
+
+// whereMissing picks from the endpoints of the instances that have not turned up so far.
+func whereMissing(book *addressBook, sightings []sighting, pick func(sighting, *endpoint) bool) []*endpoint {
+	found := map[string]bool{}
+	for _, at := range book.byAddr {
+		for _, reply := range at.replies {
+			found[reply.Answer.Instance] = true
+		}
+	}
+	for _, s := range sightings {
+		if s.beating() {
+			found[s.instance] = true
+		}
+	}
+	delete(found, "")
+
+	picked := map[*endpoint]bool{}
+	for _, s := range sightings {
+		for _, at := range s.where.endpoints {
+			if s.ask == askIfMissing && !found[s.instance] && pick(s, at) {
+				picked[at] = true
 			}
 		}
 	}
-	if s.tooLarge = s.tooLarge || len(jobs) > maxSites; s.tooLarge {
+	return slices.Collect(maps.Keys(picked))
+}
+
+// ask probes those of the endpoints that can and may be dialled, under each of their names.
+func (a *asker) ask(ctx context.Context, endpoints []*endpoint) {
+	var asked []*endpoint
+	var targets []probe.Target
+	for _, at := range endpoints {
+		allowed := permit(at.origin, at.ip, a.ownerNetworks)
+		if allowed == noDial || !at.dialable() || !a.wave.has(at) {
+			continue
+		}
+		for _, name := range at.names {
+			asked = append(asked, at)
+			targets = append(targets, probe.Target{
+				Host: name.Host, Addr: netip.AddrPortFrom(at.ip, uint16(at.addr.Port)),
+				NoToken: allowed == dialWithoutToken, OneTimeout: at.certainty == ifPublisher,
+			})
+		}
+	}
+	a.tooLarge = a.tooLarge || len(targets) > maxEndpoints
+	if a.tooLarge {
 		return
 	}
-	replies := slices.Repeat([]probe.Reply{probe.Abandoned()}, len(jobs))
-	total := s.asked + len(jobs)
-	var mu sync.Mutex
-	inParallel(ctx, len(jobs), parallelProbes, func(i int) {
-		at := jobs[i].at
-		replies[i] = s.prober.Ask(ctx, probe.Target{Host: jobs[i].host, Addr: netip.AddrPortFrom(at.ip, uint16(at.addr.Port))})
-		mu.Lock()
-		defer mu.Unlock()
-		if s.asked++; s.progress != nil {
-			s.progress(s.asked, total)
-		}
-	})
-	for i, j := range jobs {
-		j.at.replies = append(j.at.replies, replies[i])
+	for i, reply := range a.probe(ctx, targets) {
+		asked[i].replies = append(asked[i].replies, reply)
 	}
+}
+
+// probe starts no more probes once ctx ends.
+func (a *asker) probe(ctx context.Context, targets []probe.Target) []probe.Reply {
+	replies := slices.Repeat([]probe.Reply{probe.Abandoned()}, len(targets))
+	total := a.done + len(targets)
+	var counting sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(parallelProbes)
+	for i := 0; i < len(targets) && ctx.Err() == nil; i++ {
+		group.Go(func() error {
+			replies[i] = a.prober.Ask(ctx, targets[i])
+			counting.Lock()
+			defer counting.Unlock()
+			a.done++
+			if a.progress != nil {
+				a.progress(a.done, total)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each reply holds its own failure
+	return replies
 }
 
 // askIPv6Localhost asks the other half of a listed "localhost". Both halves are
 // this machine, so that one joins the roster only if it has something new to say.
-func (s *survey) askIPv6Localhost(ctx context.Context) {
-	for _, at := range s.listedOn["127.0.0.1"] {
+func (a *asker) askIPv6Localhost(ctx context.Context, book *addressBook) {
+	for _, at := range book.byHost["127.0.0.1"] {
 		name, addr := hostlist.Addr{Host: "localhost", Port: at.addr.Port}, hostlist.Addr{Host: "::1", Port: at.addr.Port}
-		if !slices.Contains(at.names, name) || s.sites[addr] != nil {
+		listedAsLocalhost := at.listed && slices.ContainsFunc(at.names, func(n hostlist.Addr) bool { return n.Key() == name })
+		listedItself := book.byAddr[addr] != nil && book.byAddr[addr].listed
+		if !listedAsLocalhost || listedItself {
 			continue
 		}
-		twin := &site{addr: addr, ip: netip.IPv6Loopback(), names: []hostlist.Addr{name}, listed: true, sources: at.sources}
-		s.ask(ctx, []*site{twin})
-		if len(twin.replies) > 0 && twin.replies[0].Outcome >= probe.Garbled && !slices.Contains(at.replies, twin.replies[0]) {
-			s.sites[addr] = twin
+		twin := endpoint{
+			addr: addr, ip: netip.IPv6Loopback(), names: []hostlist.Addr{name},
+			listed: true, origin: operator, certainty: always, sources: at.sources,
+		}
+		a.ask(ctx, []*endpoint{&twin})
+		alive := len(twin.replies) > 0 && twin.replies[0].Outcome >= probe.Garbled
+		if alive && !slices.Contains(at.replies, twin.replies[0]) {
+			*book.at(addr.Host, addr.Port) = twin
 		}
 	}
-}
-
-// inParallel calls work for 0 to n-1, and starts no more calls once ctx ends.
-// A worker takes the next number when it is free, so a hung host holds up only itself.
-func inParallel(ctx context.Context, n, workers int, work func(i int)) {
-	var next atomic.Int64
-	var running sync.WaitGroup
-	for range min(n, workers) {
-		running.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				work(i)
-			}
-		})
-	}
-	running.Wait()
 }

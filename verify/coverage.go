@@ -2,10 +2,13 @@ package verify
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/prose"
+	"example.com/routegate/plans"
 )
 
 const subjectRoster = "publishers"
@@ -13,121 +16,141 @@ const subjectRoster = "publishers"
 func tooLarge() finding.Finding {
 	return finding.Finding{
 		Level: finding.Unknown, Code: finding.RosterTooLarge, Subject: subjectRoster,
-		Message: fmt.Sprintf("the roster has more than %d addresses", maxSites),
+		Message: fmt.Sprintf("the roster has more than %d addresses", maxEndpoints),
 		Hint:    "Narrow the inventory and owner_networks to the publishers that share this Redis.",
 	}
 }
 
-func (j *judgement) doubt(code finding.Code, subject, message, hint string) {
-	j.Findings = append(j.Findings, finding.Finding{Level: finding.Unknown, Code: code, Subject: subject, Message: message, Hint: hint})
+// apiPrefix holds records that name an orchestrator, and that E2B's API service writes and deletes.
+const apiPrefix = "sandbox:catalog:"
+
+func unknownFinding(code finding.Code, subject, message, hint string) finding.Finding {
+	return finding.Finding{Level: finding.Unknown, Code: code, Subject: subject, Message: message, Hint: hint}
 }
 
 // judgeSources holds each source to account on its own: what the others list
 // says nothing of the publishers that this one was meant to find.
-func (j *judgement) judgeSources() {
-	for _, l := range j.listings {
-		switch name := j.mask.name(l.source); {
+func judgeSources(r rules, s survey) []finding.Finding {
+	var findings []finding.Finding
+	for _, l := range s.listings {
+		name := r.mask.name(l.source)
+		switch {
 		case l.err != nil:
-			j.doubt(finding.InventoryFailed, name,
-				fmt.Sprintf("the inventory source %s failed: %s", name, j.mask.clean(l.err.Error(), maxMessage)),
-				"Fix the source and run again: the publishers that it lists were not checked.")
+			findings = append(findings, unknownFinding(finding.InventoryFailed, name,
+				fmt.Sprintf("the inventory source %s failed: %s", name, r.mask.clean(l.err.Error(), maxMessage)),
+				"Fix the source and run again: the publishers that it lists were not checked."))
 		case len(l.members) == 0:
-			j.doubt(finding.InventoryEmpty, name, fmt.Sprintf("the inventory source %s lists no publishers", name),
-				"Check its selector, prefix, namespace or contents, or remove it from the plan.")
+			findings = append(findings, unknownFinding(finding.InventoryEmpty, name,
+				fmt.Sprintf("the inventory source %s lists no publishers", name),
+				"Check its selector, prefix, namespace or contents, or remove it from the plan."))
 		}
 	}
+	clientsSearched := s.searchesClients && s.clientsSeen
+	if r.plan.Inventory == nil && !clientsSearched && s.wave.whole() {
+		findings = append(findings, unknownFinding(finding.InventoryNone, subjectRoster,
+			"the plan has no inventory and connections were not searched, so an idle old publisher would be missed",
+			"Add an inventory. Or search connections, which takes find_by_connection, a probe port and CLIENT LIST. "+
+				"To do without both, write inventory: []."))
+	}
+	if r.plan.Probe.Type == plans.ProbeGRPC && strings.HasPrefix(r.prefix, apiPrefix) {
+		findings = append(findings, unknownFinding(finding.RosterWrongPrefix, subjectRoster,
+			"E2B's API service writes and deletes the records under "+apiPrefix+", so asking orchestrators says nothing of them",
+			"Set records.prefix to sandbox:routing:, which holds the orchestrators' routes."))
+	}
+	return findings
 }
 
 // judgeCoverage keeps a round from passing because it found nobody to fault.
-func (j *judgement) judgeCoverage() {
+func judgeCoverage(r rules, s survey, processes, current []*process, soFar Result) []finding.Finding {
 	switch {
-	case j.cutShort:
-		j.doubt(finding.RosterIncomplete, subjectRoster, "the round ended before every publisher was checked",
-			"Run again, with a longer --timeout if that ended it.")
-	case !j.wave.whole():
-		j.judgeTerms()
-	case len(j.entries) == 0:
-		j.doubt(finding.RosterEmpty, subjectRoster, "no inventory source, heartbeat or record names a publisher",
-			"Add an inventory to the plan, and check the Redis address and the record prefix.")
-	default:
-		j.judgeCount()
+	case s.cutShort:
+		return []finding.Finding{unknownFinding(finding.RosterIncomplete, subjectRoster,
+			"the round ended before every publisher was checked", "Run again, with a longer --timeout if that ended it.")}
+	case !s.wave.whole():
+		return judgeFilters(r.mask, s.wave, processes)
+	case len(processes) == 0:
+		return []finding.Finding{unknownFinding(finding.RosterEmpty, subjectRoster,
+			"no inventory source, heartbeat or record names a publisher",
+			"Add an inventory to the plan, and check the Redis address and the record prefix.")}
 	}
+	return judgeCount(distinct(current), r.plan.AtLeast, s.listings, soFar)
 }
 
-func (j *judgement) judgeTerms() {
-	matched := map[term]bool{}
-	for _, e := range j.entries {
-		for _, at := range e.sites {
-			for _, t := range j.wave.naming(at) {
-				matched[t] = true
+func judgeFilters(m mask, w wave, processes []*process) []finding.Finding {
+	matched := map[filter]bool{}
+	for _, p := range processes {
+		for _, at := range p.endpoints {
+			for _, f := range w.naming(at) {
+				matched[f] = true
 			}
 		}
 	}
-	for _, t := range j.wave.terms {
-		if text := j.mask.name(t.text); !matched[t] {
-			j.doubt(finding.RosterNoMatch, text, fmt.Sprintf("--only %s matches no publisher", text),
-				"Correct the address, or add the publisher to the inventory.")
+	var findings []finding.Finding
+	for _, f := range w.filters {
+		if !matched[f] {
+			text := m.name(f.text)
+			findings = append(findings, unknownFinding(finding.RosterNoMatch, text,
+				fmt.Sprintf("--only %s matches no publisher", text), "Correct the address, or add the publisher to the inventory."))
 		}
 	}
+	return findings
 }
 
-func (j *judgement) judgeCount() {
-	have, want := distinct(j.current), j.plan.AtLeast
+func judgeCount(have, want int, listings []listing, soFar Result) []finding.Finding {
 	if have >= max(want, 1) {
-		return
+		return nil
 	}
-	f := finding.Finding{
-		Level: finding.Fail, Code: finding.RosterTooFew, Subject: subjectRoster,
-		Message: fmt.Sprintf("at_least asks for %s, and the round found %d", prose.Count(want, "current publisher"), have),
-		Hint:    "Upgrade or start more publishers, or complete the inventory. Addresses that may be one publisher count once.",
+	f := unknownFinding(finding.RosterTooFew, subjectRoster,
+		fmt.Sprintf("at_least asks for %s, and the round found %d", prose.Count(want, "current publisher"), have),
+		"Upgrade or start more publishers, or complete the inventory. Addresses that may be one publisher count once.")
+	if want <= 1 {
+		// That nobody is current goes without saying when the others are at fault.
+		if finding.Judge(soFar.Findings) != finding.Passed {
+			return nil
+		}
+		f.Message = "no publisher answers as current"
+		return []finding.Finding{f}
 	}
 	// It fails only if what is unknown could not make up the number.
 	possible := have
-	for _, p := range j.Publishers {
+	for _, p := range soFar.Publishers {
 		if p.State == Unknown {
 			possible++
 		}
 	}
-	for _, l := range j.listings {
-		if l.err != nil || len(l.members) == 0 {
-			possible = want
-		}
+	sourceInDoubt := slices.ContainsFunc(listings, func(l listing) bool { return l.err != nil || len(l.members) == 0 })
+	if possible < want && !sourceInDoubt {
+		f.Level = finding.Fail
 	}
-	if possible >= want {
-		f.Level = finding.Unknown
-	}
-	if want <= 1 {
-		// That nobody is current goes without saying when the others are at fault.
-		if finding.Judge(j.Findings) != finding.Passed {
-			return
-		}
-		f.Level, f.Message = finding.Unknown, "no publisher answers as current"
-	}
-	j.Findings = append(j.Findings, f)
+	return []finding.Finding{f}
 }
 
-// distinct is the number of processes that the entries are sure to be.
+// distinct is the number of processes that the processes are sure to be.
 //   - Answers with no instance ID count once for each name, however many IPs it
 //     has, and are not added to heartbeats, which may be theirs.
 //   - Heartbeats count once for each ip:port: one outlives a crash by seconds.
-func distinct(entries []*entry) int {
+func distinct(processes []*process) int {
 	var identified, probed int
-	names, sites := map[hostlist.Addr]bool{}, map[*site]bool{}
-	// Probed entries come first.
-	for _, e := range entries {
-		var sameName, sameSite bool
-		for _, at := range e.sites {
-			sameSite, sites[at] = sameSite || sites[at] && at.addr.Port != 0, true
+	names, endpoints := map[hostlist.Addr]bool{}, map[*endpoint]bool{}
+	// Probed processes come first.
+	for _, p := range processes {
+		var sameName, sameEndpoint bool
+		for _, at := range p.endpoints {
+			sameEndpoint = sameEndpoint || (endpoints[at] && at.addr.Port != 0)
+			endpoints[at] = true
 		}
-		if e.anonymous {
-			for _, name := range e.sites[0].names {
-				sameName, names[name] = sameName || names[name], true
+		if p.anonymous {
+			for _, name := range p.endpoints[0].names {
+				sameName = sameName || names[name.Key()]
+			}
+			for _, name := range p.endpoints[0].names {
+				names[name.Key()] = true
 			}
 		}
-		if e.probed && !sameName {
+		if p.probed && !sameName {
 			probed++
 		}
-		if len(e.instances) > 0 && (e.probed || !sameSite) {
+		if len(p.instances) > 0 && (p.probed || !sameEndpoint) {
 			identified++
 		}
 	}

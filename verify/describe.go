@@ -10,22 +10,29 @@ import (
 	"example.com/routegate/internal/prose"
 )
 
-// describe gives an entry's public form, but for its state.
-func (j *judgement) describe(e *entry, r report) Publisher {
-	p := Publisher{
-		Version: j.mask.name(r.Version), Commit: j.mask.name(r.Commit), Status: j.mask.clean(r.status, maxNote),
-		Sources: j.mask.names(e.sources), Workloads: j.mask.names(e.workloads), Records: e.records,
+// describe gives a process's public form, but for its state.
+func describe(m mask, l lookups, p *process, r report) Publisher {
+	public := Publisher{
+		Version: m.name(r.build.Version), Commit: m.name(r.build.Commit), Status: m.clean(r.status, maxNote),
+		Sources: m.names(p.sources), Workloads: m.names(p.workloads), Records: p.owned().Records,
+		Heartbeat: p.heartbeat != nil, IPs: p.ips(),
 	}
-	if instances := slices.DeleteFunc(j.mask.names(e.instances), func(id string) bool { return id == "" }); len(instances) == 1 {
-		p.Instance = instances[0]
+	for _, records := range p.records {
+		if !records.uncertain {
+			public.Owners = append(public.Owners, records.index)
+		}
+	}
+	instances := slices.DeleteFunc(m.names(p.instances), func(id string) bool { return id == "" })
+	if len(instances) == 1 {
+		public.Instance = instances[0]
 	} else {
-		p.Instances = instances
+		public.Instances = instances
 	}
-	addr := e.addr
+	addr := p.addr
 	var spellings []string
-	for i, at := range e.sites {
+	for i, at := range p.endpoints {
 		if i == 0 {
-			addr = j.label(at)
+			addr = label(l, at)
 		}
 		for _, spelling := range at.spellings() {
 			if text := spelling.String(); text != addr {
@@ -33,50 +40,50 @@ func (j *judgement) describe(e *entry, r report) Publisher {
 			}
 		}
 	}
-	p.Addr, p.Aliases = j.mask.name(addr), j.mask.names(spellings)
-	return p
+	public.Addr, public.Aliases = m.name(addr), m.names(spellings)
+	return public
 }
 
-// label prefers the name in the inventory, unless other sites have it too.
-func (j *judgement) label(at *site) string {
+// label prefers the name in the inventory, unless other endpoints have it too.
+func label(l lookups, at *endpoint) string {
 	for _, name := range at.names {
-		if at.listed && at.ip != netip.IPv6Loopback() && len(j.lookups[name.Host].hosts) == 1 {
+		if at.listed && at.ip != netip.IPv6Loopback() && len(l[name.Host].ips) == 1 {
 			return name.String()
 		}
 	}
 	return at.addr.String()
 }
 
-// find adds a finding about one publisher.
-func (j *judgement) find(p Publisher, e *entry, level finding.Level, why *gap) {
-	subject := cmp.Or(p.Addr, p.Instance)
-	if subject == "" && len(p.Workloads) > 0 {
-		subject = p.Workloads[0]
+// findingAbout words a cause for one publisher.
+func findingAbout(m mask, public Publisher, p *process, level finding.Level, why *cause) finding.Finding {
+	subject := cmp.Or(public.Addr, public.Instance)
+	if subject == "" && len(public.Workloads) > 0 {
+		subject = public.Workloads[0]
 	}
 	message := subject
 	var notes []string
 	// Where no answer came from the instance itself, a waiver may need its ID.
-	if !e.probed && p.Instance != "" && p.Instance != subject {
-		message += " (instance " + p.Instance + ")"
+	if !p.probed && public.Instance != "" && public.Instance != subject {
+		message += " (instance " + public.Instance + ")"
 	}
-	if e.live && p.Status != "" && p.Status != "healthy" {
-		message += " (" + p.Status + ")"
-		notes = append(notes, p.Status)
+	if p.live && public.Status != "" && public.Status != "healthy" {
+		message += " (" + public.Status + ")"
+		notes = append(notes, public.Status)
 	}
 	message += " " + why.one
 	if why.detail != "" {
-		message += " (" + j.mask.clean(why.detail, maxMessage) + ")"
-		if e.successor == nil {
-			notes = append(notes, j.mask.clean(why.detail, maxNote))
+		message += " (" + m.clean(why.detail, maxMessage) + ")"
+		if p.successor == nil {
+			notes = append(notes, m.clean(why.detail, maxNote))
 		}
 	}
-	if p.Records > 0 && !e.live {
-		records := prose.Count(p.Records, "record")
+	if public.Records > 0 && !p.live {
+		records := prose.Count(public.Records, "record")
 		message += ", and owns " + records
 		notes = append(notes, records)
 	}
-	j.Findings = append(j.Findings, finding.Finding{
+	return finding.Finding{
 		Level: level, Code: why.code, Subject: subject, Message: message, Hint: why.hint,
 		Group: "publishers " + why.many, Note: strings.Join(notes, ", "),
-	})
+	}
 }

@@ -18,17 +18,11 @@ func (f *fleet) then(verdict finding.Verdict, states string, codes ...finding.Co
 
 // idle makes the last round seem longer ago than anyone is waited for.
 func (f *fleet) idle() {
-	back := func(t *time.Time) {
-		if !t.IsZero() {
-			*t = t.Add(-patience)
+	for addr, known := range f.Earlier.memory.publishers {
+		if !known.silentSince.IsZero() {
+			known.silentSince = known.silentSince.Add(-quietTime)
+			f.Earlier.memory.publishers[addr] = known
 		}
-	}
-	for i := range f.Earlier.memory.stragglers {
-		back(&f.Earlier.memory.stragglers[i].silentSince)
-	}
-	for key, d := range f.Earlier.memory.departed {
-		back(&d.grewAt)
-		f.Earlier.memory.departed[key] = d
 	}
 }
 
@@ -55,35 +49,4 @@ func TestAStragglerOutlastsAStallAndAWaiver(t *testing.T) {
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 	f.idle()
 	f.then(pass, "1 current")
-}
-
-func TestRecordsOfAPublisherThatIsGoneMayOnlyDrain(t *testing.T) {
-	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
-	f.list(f.ip(1))
-	f.owner("before", f.ip(1), 1)
-	f.then(pass, "1 current, 1 replaced", finding.PublisherReplaced)
-	// It wrote this one between the first scan and its end.
-	f.Owners[0].Records++
-	f.then(pass, "1 current, 1 replaced", finding.PublisherReplaced)
-
-	f.Owners[0].Records++
-	for range 2 {
-		f.then(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
-	}
-	f.idle()
-	f.then(pass, "1 current, 1 replaced", finding.PublisherReplaced)
-}
-
-func TestAWaivedAddressWritesAsANewInstance(t *testing.T) {
-	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
-	f.list(f.ip(1), f.ip(2))
-	f.owner("first", f.ip(2), 1)
-	f.waive(f.ip(2))
-	for range 2 {
-		f.then(pass, "1 current, 1 waived", finding.PublisherWaived)
-	}
-	f.owner("second", f.ip(2), 1)
-	f.then(unknown, "1 current, 1 unknown", finding.PublisherStillWriting, finding.WaiverUnused)
 }

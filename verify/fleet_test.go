@@ -51,7 +51,7 @@ func newFleet(t testing.TB, probe plans.ProbeType) *fleet {
 		network: fmt.Sprintf("127.%d.%d.", 100+os.Getpid()%100, fleets.Add(1)%256),
 	}
 	f.plan = &plans.Plan{Scripts: lua.Builtins(), Publishers: plans.Publishers{
-		MinVersion: newVersion, AtLeast: 1, Probe: plans.Probe{Type: probe, Port: f.port, Timeout: 30 * time.Second},
+		MinVersion: newVersion, AtLeast: 1, Inventory: []plans.Source{}, Probe: plans.Probe{Type: probe, Port: f.port, Timeout: 30 * time.Second},
 	}}
 	f.Publishers = &f.plan.Publishers
 	if probe == plans.ProbeHTTP {

@@ -60,6 +60,28 @@ func TestALargeFleetNeedsFewFiles(t *testing.T) {
 	roundInChild(t, plans.ProbeHTTP, hosts, 1100)
 }
 
+// BenchmarkConnections asks 1,000 listed publishers, without and with 250 other hosts connected to Redis.
+func BenchmarkConnections(b *testing.B) {
+	f := newFleet(b, plans.ProbeGRPC)
+	f.Inventory = []plans.Source{{File: f.startMany(1000, 0)}}
+	others := newFleet(b, plans.ProbeGRPC)
+	for n := 1; n <= 250; n++ {
+		f.connect(n)
+		others.connect(n)
+	}
+	f.Clients = append(f.Clients, others.Clients...)
+	for _, search := range []bool{false, true} {
+		b.Run(fmt.Sprint("search=", search), func(b *testing.B) {
+			f.FindByConnection = search
+			for v := f.verifier(); b.Loop(); {
+				if got := tally(v.Round(b.Context(), f.Evidence)); got != "1000 current" {
+					b.Fatal(got)
+				}
+			}
+		})
+	}
+}
+
 // BenchmarkOwners judges the most owners that a scan passes on, all of them orphans.
 func BenchmarkOwners(b *testing.B) {
 	for _, n := range []int{10_000, 100_000} {
@@ -115,7 +137,7 @@ func TestTooManyAddressesAreRefusedUndialled(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHTTP)
 	f.serve(1, func(http.ResponseWriter, *http.Request) { t.Error("dialled") })
 	addrs := []string{f.addr(1)}
-	for port := range maxSites {
+	for port := range maxEndpoints {
 		addrs = append(addrs, fmt.Sprint(f.ip(2), ":", port+1))
 	}
 	f.list(addrs...)
@@ -139,6 +161,9 @@ func TestTheOrderOfEvidenceChangesNothing(t *testing.T) {
 	slices.Reverse(f.Heartbeats)
 	second := v.Round(t.Context(), f.Evidence)
 	first.memory, second.memory = memory{}, memory{} // they hold each round's own time
+	for i := range first.Publishers {
+		first.Publishers[i].Owners, second.Publishers[i].Owners = nil, nil // indexes in the evidence
+	}
 	if tally(first) != "8 current, 16 unknown, 16 replaced" || !reflect.DeepEqual(first, second) {
 		t.Errorf("%s\n%+v\n%+v", tally(first), first, second)
 	}

@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 	"net/http"
+	"net/netip"
 	"reflect"
 	"testing"
 	"time"
@@ -56,6 +57,7 @@ func TestFindingsReadAsSentencesAndFold(t *testing.T) {
 	publisher := Publisher{
 		Addr: name, Instance: "a", Version: oldVersion, Commit: oldCommit, State: Outdated, Status: "draining",
 		Sources: []string{"records", "static"}, Records: 3, Aliases: []string{f.addr(1)},
+		Owners: []int{0}, IPs: []netip.Addr{netip.MustParseAddr(f.ip(1))},
 	}
 	if !reflect.DeepEqual(result.Publishers[1], publisher) {
 		t.Errorf("got %+v, want %+v", result.Publishers[1], publisher)
@@ -110,12 +112,13 @@ func TestTheLastOf300NeedsAWaiver(t *testing.T) {
 	f.expect(unknown, "299 current, 1 unknown", finding.PublisherUnreachable)
 
 	f.waive(f.ip(250))
-	s := f.verifier().survey(t.Context(), f.Evidence)
+	v := f.verifier()
+	s := v.collect(t.Context(), f.Evidence)
 	until := f.Waivers[0].Until
-	if r := judge(s, until.Add(-time.Second)); tally(r) != "299 current, 1 waived" || finding.Judge(r.Findings) != pass || !reflect.DeepEqual(r.Waivers, f.Waivers) {
+	if r := judge(v.rules, s, identify(v.rules, s), until.Add(-time.Second)); tally(r) != "299 current, 1 waived" || finding.Judge(r.Findings) != pass || !reflect.DeepEqual(r.Waivers, f.Waivers) {
 		t.Errorf("before the waiver expires: %s, %+v", tally(r), r.Findings)
 	}
-	r := judge(s, until.Add(time.Second))
+	r := judge(v.rules, s, identify(v.rules, s), until.Add(time.Second))
 	if tally(r) != "299 current, 1 unknown" || finding.Judge(r.Findings) != unknown || r.Waivers != nil || r.Findings[1].Code != finding.WaiverExpired {
 		t.Errorf("after the waiver expires: %s, %+v", tally(r), r.Findings)
 	}
@@ -128,7 +131,7 @@ func TestWhatAWaiverMayName(t *testing.T) {
 	f.list(f.ip(1), "node-9")
 	f.owner("x", f.ip(9), 1)
 	f.owner("y", f.ip(9), 1)
-	for _, names := range [][]string{{"Node-9."}, {fmt.Sprint("node-9:", f.port)}, {f.ip(9)}, {f.addr(9)}, {"x", "y"}} {
+	for _, names := range [][]string{{"Node-9."}, {fmt.Sprint("node-9:", f.port)}, {f.ip(9)}, {f.addr(9)}} {
 		f.waive(names...)
 		f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 	}
@@ -136,6 +139,14 @@ func TestWhatAWaiverMayName(t *testing.T) {
 		f.waive(name)
 		f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable, finding.WaiverUnused)
 	}
+
+	// Instance IDs cover an address that is not listed, if they name all its owners.
+	f.Inventory = []plans.Source{{Static: []string{f.ip(1)}}}
+	f.allowOwners()
+	f.waive("x")
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable, finding.WaiverUnused)
+	f.waive("x", "y")
+	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 }
 
 func TestAWaiverNeverCoversAPublisherThatAnswers(t *testing.T) {

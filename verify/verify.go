@@ -1,9 +1,12 @@
 // Package verify finds every publisher and judges whether it is current.
 //
-// A round has three steps. The survey does all the I/O: it lists the inventory,
-// resolves names and probes addresses. The roster then sorts what was seen into
-// one entry per process, and the judge turns entries into states and findings.
-// Those two are pure.
+// A round is three functions over plain values:
+//
+//   - collect does all the I/O. It gathers sightings, which are the hints that a
+//     publisher exists, and probes their addresses. Each kind of sighting comes
+//     from one from_*.go file.
+//   - identify sorts the sightings and the answers into processes.
+//   - judge gives each process a state, and the round its findings.
 package verify
 
 import (
@@ -19,7 +22,6 @@ import (
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/secret"
-	"example.com/routegate/lua"
 	"example.com/routegate/plans"
 	"example.com/routegate/verify/inventory"
 	"example.com/routegate/verify/probe"
@@ -106,7 +108,7 @@ type Publisher struct {
 	// Status is the publisher's own word, such as "draining", or "silent" when
 	// the version comes from a heartbeat that has stopped.
 	Status string `json:"status"`
-	// Sources are the inventory entries that name it, "heartbeat" and "records".
+	// Sources are the inventory entries that name it, and the other kinds of sighting, such as "records".
 	Sources []string `json:"sources"`
 	Records int      `json:"records"`
 	// Owners are the indexes in Evidence.Owners of those that it accounts for.
@@ -138,51 +140,56 @@ type Result struct {
 
 // Requirement is what a plan asks of a publisher's build.
 func Requirement(plan *plans.Plan) gate.Requirement {
-	pins := make(map[lua.Contract]string, len(plan.Scripts))
-	for _, script := range plan.Scripts {
-		pins[script.Contract] = script.SHA1()
-	}
-	return gate.Requirement{MinVersion: plan.Publishers.MinVersion, Commits: plan.Publishers.Commits, Scripts: pins}
+	return gate.NewRequirement(plan.Publishers.MinVersion, plan.Publishers.Commits, plan.Scripts)
 }
+
+// rules are all that identify and judge know of the plan and the options.
+type rules struct {
+	plan        plans.Publishers
+	prefix      string
+	requirement gate.Requirement
+	mask        mask
+}
+
+// dials reports whether the plan's probe asks addresses.
+func (r rules) dials() bool { return r.plan.Probe.Type != plans.ProbeHeartbeat }
 
 // Verifier checks a fleet against one plan. It keeps nothing between rounds.
 type Verifier struct {
-	plan        plans.Publishers
-	requirement gate.Requirement
-	only        []term
-	sources     []inventory.Source
-	prober      *probe.Prober // nil under the heartbeat probe
-	mask        mask
-	progress    func(done, total int)
-	lookupIP    func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	rules    rules
+	only     []filter
+	sources  []inventory.Source
+	prober   *probe.Prober // nil under the heartbeat probe
+	progress func(done, total int)
+	lookupIP func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
 // New reads the plan's tokens and certificates and checks opts.Only. It
 // contacts nothing, so an error is a usage error.
 func New(plan *plans.Plan, opts Options) (*Verifier, error) {
+	only, err := parseFilters(opts.Only)
+	if err != nil {
+		return nil, err
+	}
 	v := &Verifier{
-		plan: plan.Publishers, requirement: Requirement(plan),
-		progress: opts.Progress, lookupIP: net.DefaultResolver.LookupNetIP,
+		rules: rules{plan: plan.Publishers, prefix: plan.Records.Prefix, requirement: Requirement(plan)},
+		only:  only, progress: opts.Progress, lookupIP: net.DefaultResolver.LookupNetIP,
 	}
 	if opts.Getenv == nil {
 		opts.Getenv = os.Getenv
 	}
-	var err error
-	if v.only, err = parseTerms(opts.Only); err != nil {
-		return nil, err
-	}
 	secrets := slices.Clone(opts.Secrets)
-	if v.plan.Probe.Type != plans.ProbeHeartbeat {
-		token, err := connect.ReadSecret(v.plan.Probe.Token, opts.Getenv)
+	if v.rules.dials() {
+		token, err := connect.ReadSecret(plan.Publishers.Probe.Token, opts.Getenv)
 		if err == nil {
-			v.prober, err = probe.New(v.plan.Probe, token)
+			v.prober, err = probe.New(plan.Publishers.Probe, token)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("publishers.probe: %w", err)
 		}
 		secrets = append(secrets, token)
 	}
-	for _, entry := range v.plan.Inventory {
+	for _, entry := range plan.Publishers.Inventory {
 		source, err := inventory.New(entry, opts.Getenv)
 		if err != nil {
 			return nil, fmt.Errorf("publishers.inventory: %w", err)
@@ -190,15 +197,15 @@ func New(plan *plans.Plan, opts Options) (*Verifier, error) {
 		v.sources = append(v.sources, source)
 		secrets = append(secrets, source.Secrets...)
 	}
-	v.mask = newMask(secrets)
+	v.rules.mask = newMask(secrets)
 	return v, nil
 }
 
 // Only lists the values that limit a round to one wave.
 func (v *Verifier) Only() []string {
 	var texts []string
-	for _, t := range v.only {
-		texts = append(texts, t.text)
+	for _, f := range v.only {
+		texts = append(texts, f.text)
 	}
 	return texts
 }
@@ -206,5 +213,6 @@ func (v *Verifier) Only() []string {
 // Round lists the inventory afresh, probes and judges. When ctx ends it returns
 // promptly, with a result that does not pass.
 func (v *Verifier) Round(ctx context.Context, e Evidence) Result {
-	return judge(v.survey(ctx, e), time.Now())
+	seen := v.collect(ctx, e)
+	return judge(v.rules, seen, identify(v.rules, seen), time.Now())
 }

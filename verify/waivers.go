@@ -13,10 +13,12 @@ import (
 
 // waiver is one of the plan's, and what became of it in this round.
 type waiver struct {
-	plans.Waiver
+	planned plans.Waiver
 	expired bool
-	// named is set when it names some entry, and alive when that one showed a sign of life.
+	// named is set when it names some process, and alive when that one showed a sign of life.
 	named, alive, used bool
+	// active is set when only recent activity in Redis keeps it from applying.
+	active bool
 }
 
 // waivers finds a waiver by what it names. Its text may be an ID or an address.
@@ -29,23 +31,24 @@ type waivers struct {
 func newWaivers(list []plans.Waiver, now time.Time) waivers {
 	ws := waivers{byID: map[string][]*waiver{}, byAddr: map[hostlist.Addr][]*waiver{}}
 	for _, planned := range list {
-		w := &waiver{Waiver: planned, expired: now.After(planned.Until)}
+		w := &waiver{planned: planned, expired: now.After(planned.Until)}
 		ws.all = append(ws.all, w)
-		id := strings.ToLower(w.Publisher)
+		id := strings.ToLower(w.planned.Publisher)
 		ws.byID[id] = append(ws.byID[id], w)
-		if addr, err := hostlist.ParseAddr(w.Publisher); err == nil {
-			ws.byAddr[addr] = append(ws.byAddr[addr], w)
+		if addr, err := hostlist.ParseAddr(w.planned.Publisher); err == nil {
+			ws.byAddr[addr.Key()] = append(ws.byAddr[addr.Key()], w)
 		}
 	}
 	return ws
 }
 
-// inForce notes that the candidates name an entry, and returns the first that has not expired.
-func inForce(e *entry, candidates []*waiver) []*waiver {
+// inForce notes that the candidates name a process, and returns the first that has not expired.
+func inForce(p *process, candidates []*waiver) []*waiver {
+	unreadable := p.unknown != nil && p.unknown.code == finding.PublisherUnreadable
 	var found []*waiver
 	for _, w := range candidates {
 		w.named = true
-		w.alive = w.alive || e.live || e.gap != nil && e.gap.code == finding.PublisherUnreadable
+		w.alive = w.alive || p.live || unreadable
 		if found == nil && !w.expired {
 			found = []*waiver{w}
 		}
@@ -54,42 +57,42 @@ func inForce(e *entry, candidates []*waiver) []*waiver {
 }
 
 // forIDs returns a waiver for each ID that has one.
-func (ws waivers) forIDs(e *entry, ids []string) []*waiver {
+func (ws waivers) forIDs(p *process, ids []string) []*waiver {
 	var found []*waiver
 	for _, id := range ids {
-		found = append(found, inForce(e, ws.byID[strings.ToLower(id)])...)
+		found = append(found, inForce(p, ws.byID[strings.ToLower(id)])...)
 	}
 	return found
 }
 
-func (ws waivers) forAddress(e *entry) []*waiver {
+func (ws waivers) forAddress(p *process) []*waiver {
 	var candidates []*waiver
-	for _, at := range e.sites {
+	for _, at := range p.endpoints {
 		for _, addr := range at.spellings() {
-			candidates = slices.Concat(candidates, ws.byAddr[addr], ws.byAddr[hostlist.Addr{Host: addr.Host}])
+			candidates = slices.Concat(candidates, ws.byAddr[addr.Key()], ws.byAddr[hostlist.Addr{Host: addr.Key().Host}])
 		}
 	}
-	if len(e.sites) == 0 && e.addr != "" {
-		candidates = ws.byID[strings.ToLower(e.addr)]
+	if len(p.endpoints) == 0 && p.addr != "" {
+		candidates = ws.byID[strings.ToLower(p.addr)]
 	}
-	return inForce(e, candidates)
+	return inForce(p, candidates)
 }
 
-// covering returns waivers that together name all that an entry stands for, if there are such.
-func (ws waivers) covering(e *entry) []*waiver {
-	address, instances, workloads := ws.forAddress(e), ws.forIDs(e, e.instances), ws.forIDs(e, e.workloads)
-	// An instance that is gone says nothing of a listed address that nobody dialled.
-	undialled := e.gap != nil && e.gap.code == finding.PublisherNoHeartbeat && e.member
+// covering returns waivers that together name all that a process stands for, if there are such.
+func (ws waivers) covering(p *process) []*waiver {
+	address, instances, workloads := ws.forAddress(p), ws.forIDs(p, p.instances), ws.forIDs(p, p.workloads)
+	// That an instance is gone says nothing of what runs at its address now.
+	instancesSuffice := !p.wholeAddress && len(instances) > 0 && len(instances) == len(p.instances)
 	switch {
-	case e.surplus > len(workloads):
+	case p.surplus > len(workloads):
 		return nil
-	case e.surplus > 0:
+	case p.surplus > 0:
 		return workloads
 	case address != nil:
 		return address
-	case len(instances) > 0 && len(instances) == len(e.instances) && !undialled:
+	case instancesSuffice:
 		return instances
-	case len(workloads) == len(e.workloads):
+	case len(workloads) == len(p.workloads):
 		return workloads
 	}
 	return nil
@@ -99,22 +102,22 @@ func (ws waivers) covering(e *entry) []*waiver {
 // says nothing of those that name nobody there.
 func (ws waivers) outcome(whole bool) (used []plans.Waiver, findings []finding.Finding) {
 	for _, w := range ws.all {
-		f := finding.Finding{Level: finding.Warn, Code: finding.WaiverUnused, Subject: w.Publisher, Hint: "Remove it from the plan."}
+		f := finding.Finding{Level: finding.Warn, Code: finding.WaiverUnused, Subject: w.planned.Publisher, Hint: "Remove it from the plan."}
 		switch {
 		case w.used:
-			used = append(used, w.Waiver)
+			used = append(used, w.planned)
 			continue
-		case !whole && !w.named:
+		case w.active, !whole && !w.named:
 			continue
 		case w.expired:
-			f.Code, f.Group, f.Note = finding.WaiverExpired, "waivers have expired", w.Until.UTC().Format(time.RFC3339)
-			f.Message = fmt.Sprintf("the waiver for %s expired at %s", w.Publisher, f.Note)
+			f.Code, f.Group, f.Note = finding.WaiverExpired, "waivers have expired", w.planned.Until.UTC().Format(time.RFC3339)
+			f.Message = fmt.Sprintf("the waiver for %s expired at %s", w.planned.Publisher, f.Note)
 			f.Hint = "Remove it from the plan, or extend it if the publisher is still gone."
 		case w.alive:
-			f.Message = fmt.Sprintf("the waiver for %s does not apply: the publisher answers", w.Publisher)
+			f.Message = fmt.Sprintf("the waiver for %s does not apply: the publisher answers", w.planned.Publisher)
 			f.Group = "waivers name publishers that answer"
 		default:
-			f.Message, f.Group = fmt.Sprintf("the waiver for %s excuses no publisher", w.Publisher), "waivers excuse no publisher"
+			f.Message, f.Group = fmt.Sprintf("the waiver for %s excuses no publisher", w.planned.Publisher), "waivers excuse no publisher"
 			f.Hint = "Check it against the publisher's address in this report, or remove it from the plan."
 		}
 		findings = append(findings, f)

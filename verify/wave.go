@@ -9,82 +9,85 @@ import (
 	"example.com/routegate/internal/hostlist"
 )
 
-// term is one value of --only: a network or an address.
-type term struct {
+// filter is one value of --only: a network or an address.
+type filter struct {
 	text    string
 	network netip.Prefix
 	addr    hostlist.Addr
 }
 
-func parseTerms(texts []string) ([]term, error) {
-	var terms []term
+func parseFilters(texts []string) ([]filter, error) {
+	var filters []filter
 	for _, text := range texts {
-		t := term{text: strings.TrimSpace(text)}
+		f := filter{text: strings.TrimSpace(text)}
 		var err error
-		if t.network, err = netip.ParsePrefix(t.text); err != nil {
-			if t.addr, err = hostlist.ParseAddr(text); err != nil {
-				return nil, fmt.Errorf("--only takes an address, or a CIDR such as 127.0.0.0/24: %w", err)
-			}
+		f.network, err = netip.ParsePrefix(f.text)
+		if err != nil {
+			f.addr, err = hostlist.ParseAddr(text)
 		}
-		terms = with(terms, t)
+		if err != nil {
+			return nil, fmt.Errorf("--only takes an address, or a CIDR such as 127.0.0.0/24: %w", err)
+		}
+		filters = with(filters, f)
 	}
-	return terms, nil
+	return filters, nil
 }
 
-// wave is the part of the fleet that a round checks: all of it, without terms.
+// wave is the part of the fleet that a round checks: all of it, without filters.
 type wave struct {
-	terms    []term
-	networks []term
-	byHost   map[string][]term
-	// byIP is set when some term is an IP or a network.
+	filters  []filter
+	networks []filter
+	byHost   map[string][]filter
+	// byIP is set when some filter is an IP or a network.
 	byIP bool
 }
 
-func newWave(terms []term, hostsOf func(string) []string) wave {
-	w := wave{terms: terms, byHost: map[string][]term{}}
-	for _, t := range terms {
-		if t.network.IsValid() {
-			w.networks, w.byIP = append(w.networks, t), true
+func newWave(filters []filter, hostsOf func(string) []string) wave {
+	w := wave{filters: filters, byHost: map[string][]filter{}}
+	for _, f := range filters {
+		if f.network.IsValid() {
+			w.networks, w.byIP = append(w.networks, f), true
 			continue
 		}
-		_, err := netip.ParseAddr(t.addr.Host)
+		_, err := netip.ParseAddr(f.addr.Host)
 		w.byIP = w.byIP || err == nil
-		for _, host := range hostsOf(t.addr.Host) {
-			w.byHost[host] = append(w.byHost[host], t)
+		for _, host := range hostsOf(f.addr.Host) {
+			w.byHost[host] = append(w.byHost[host], f)
 		}
 	}
 	return w
 }
 
-func (w wave) whole() bool { return len(w.terms) == 0 }
+func (w wave) whole() bool { return len(w.filters) == 0 }
 
-// naming gives the terms that match a site.
-func (w wave) naming(s *site) []term {
-	var terms []term
-	for _, t := range w.networks {
-		if t.network.Contains(s.ip.WithZone("")) {
-			terms = append(terms, t)
+// naming gives the filters that match an endpoint.
+func (w wave) naming(at *endpoint) []filter {
+	var filters []filter
+	for _, f := range w.networks {
+		if f.network.Contains(at.ip.WithZone("")) {
+			filters = append(filters, f)
 		}
 	}
-	for _, t := range w.byHost[s.addr.Host] {
-		if t.addr.Port == 0 || s.addr.Port == 0 || t.addr.Port == s.addr.Port {
-			terms = append(terms, t)
+	for _, f := range w.byHost[at.addr.Host] {
+		if f.addr.Port == 0 || at.addr.Port == 0 || f.addr.Port == at.addr.Port {
+			filters = append(filters, f)
 		}
 	}
-	return terms
+	return filters
 }
 
 // has keeps a name that did not resolve, since it may lie in the wave.
-func (w wave) has(s *site) bool {
-	return w.whole() || w.byIP && !s.ip.IsValid() || len(w.naming(s)) > 0
+func (w wave) has(at *endpoint) bool {
+	mayLieInside := w.byIP && !at.ip.IsValid()
+	return w.whole() || mayLieInside || len(w.naming(at)) > 0
 }
 
-// part gives the sites of a location that are in the wave, and whether the
+// part gives the endpoints of a location that are in the wave, and whether the
 // round concerns the location at all. A vague one may belong to another wave.
 func (w wave) part(where location) (location, bool) {
 	if w.whole() {
 		return where, true
 	}
-	sites := slices.DeleteFunc(slices.Clone(where.sites), func(s *site) bool { return !w.has(s) })
-	return location{sites, where.vague}, len(sites) > 0 && (!where.vague || len(sites) == len(where.sites))
+	endpoints := slices.DeleteFunc(slices.Clone(where.endpoints), func(at *endpoint) bool { return !w.has(at) })
+	return location{endpoints, where.vague}, len(endpoints) > 0 && (!where.vague || len(endpoints) == len(where.endpoints))
 }

@@ -17,16 +17,18 @@ const (
 	PublisherReplaced      Code = "publisher-replaced"
 	PublisherWaived        Code = "publisher-waived"
 	PublisherStillWriting  Code = "publisher-still-writing"
+	PublisherRefused       Code = "publisher-refused"
 
 	InventoryFailed Code = "inventory-failed"
 	InventoryEmpty  Code = "inventory-empty"
 	InventoryNone   Code = "inventory-none"
 
-	RosterEmpty      Code = "roster-empty"
-	RosterTooFew     Code = "roster-too-few"
-	RosterTooLarge   Code = "roster-too-large"
-	RosterNoMatch    Code = "roster-no-match"
-	RosterIncomplete Code = "roster-incomplete"
+	RosterEmpty       Code = "roster-empty"
+	RosterTooFew      Code = "roster-too-few"
+	RosterTooLarge    Code = "roster-too-large"
+	RosterNoMatch     Code = "roster-no-match"
+	RosterIncomplete  Code = "roster-incomplete"
+	RosterWrongPrefix Code = "roster-wrong-prefix"
 
 	WaiverExpired Code = "waiver-expired"
 	WaiverUnused  Code = "waiver-unused"

@@ -12,9 +12,10 @@ import (
 	"unicode"
 )
 
-// Addr is an address in canonical form, so two spellings of it compare equal.
+// Addr is an address as it is to be dialled. Compare two by their Key.
 type Addr struct {
-	// Host is a lower-case name without a trailing dot, or an IP without brackets.
+	// Host is a lower-case name or an IP without brackets. A name keeps its
+	// trailing dot, which stops a resolver from trying its search domains.
 	Host string
 	// Port is 0 when the address has none.
 	Port int
@@ -27,6 +28,9 @@ func (a Addr) String() string {
 	}
 	return net.JoinHostPort(a.Host, strconv.Itoa(a.Port))
 }
+
+// Key is the form for comparing, in which a name has no trailing dot. Never dial it.
+func (a Addr) Key() Addr { return Addr{Host: strings.TrimSuffix(a.Host, "."), Port: a.Port} }
 
 const maxNameLength = 253
 
@@ -79,7 +83,7 @@ func canonicalHost(text string) (string, bool) {
 		return ip.Unmap().String(), ip.Zone() == "" || isName(ip.Zone())
 	}
 	name := strings.TrimSuffix(text, ".")
-	return strings.ToLower(name), isName(name) && !endsInNumber.MatchString(name)
+	return strings.ToLower(text), isName(name) && !endsInNumber.MatchString(name)
 }
 
 func isName(text string) bool { return len(text) <= maxNameLength && labels.MatchString(text) }

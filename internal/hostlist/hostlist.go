@@ -18,6 +18,13 @@ const (
 // Blank lines and # comments are allowed. Any other line is an error, because a
 // skipped line could be the one old publisher.
 func Parse(data []byte) ([]Addr, error) {
+	return parse(data, func(line string) []string { return []string{line} })
+}
+
+// ParseWords is Parse for a program's output, where tabs and spaces also separate addresses.
+func ParseWords(data []byte) ([]Addr, error) { return parse(data, strings.Fields) }
+
+func parse(data []byte, split func(line string) []string) ([]Addr, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("the list is larger than %d MiB; it should hold only addresses, one a line", MaxBytes>>20)
 	}
@@ -36,14 +43,16 @@ func Parse(data []byte) ([]Addr, error) {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		addr, err := ParseAddr(line)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", number, err)
+		for _, word := range split(line) {
+			addr, err := ParseAddr(word)
+			if err != nil {
+				return nil, fmt.Errorf("line %d: %w", number, err)
+			}
+			if len(addrs) == MaxAddrs {
+				return nil, fmt.Errorf("line %d: the list has more than %d addresses; list only the publishers that share one Redis", number, MaxAddrs)
+			}
+			addrs = append(addrs, addr)
 		}
-		if len(addrs) == MaxAddrs {
-			return nil, fmt.Errorf("line %d: the list has more than %d addresses; list only the publishers that share one Redis", number, MaxAddrs)
-		}
-		addrs = append(addrs, addr)
 	}
 	return addrs, nil
 }

@@ -12,8 +12,8 @@ import (
 func TestParseAddr(t *testing.T) {
 	for text, want := range map[string]Addr{
 		"node-1":                 {"node-1", 0},
-		"Node_1.Internal.":       {"node_1.internal", 0},
-		"NODE-1.internal.:5008":  {"node-1.internal", 5008},
+		"Node_1.Internal.":       {"node_1.internal.", 0},
+		"NODE-1.internal.:5008":  {"node-1.internal.", 5008},
 		"redis:6379":             {"redis", 6379},
 		"3f2a9c:05008":           {"3f2a9c", 5008},
 		"127.0.0.1":              {"127.0.0.1", 0},
@@ -81,6 +81,19 @@ func TestParseNamesTheBadLine(t *testing.T) {
 	addrs, err := Parse([]byte("# nodes\r\nnode-1\r\n\r\nnode-2 draining\r\nnode-3\r\n"))
 	if addrs != nil || err == nil || !strings.HasPrefix(err.Error(), `line 4: "node-2 draining"`) {
 		t.Fatalf("got %v, %v", addrs, err)
+	}
+}
+
+func TestKeyIgnoresATrailingDot(t *testing.T) {
+	if got := (Addr{"node.", 5008}).Key(); got != (Addr{"node", 5008}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestParseWords(t *testing.T) {
+	got, err := ParseWords([]byte("a\tb:1  c # d\r\n\t::1\n"))
+	if want := []Addr{{"a", 0}, {"b", 1}, {"c", 0}, {"::1", 0}}; !slices.Equal(got, want) || err != nil {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 

@@ -8,7 +8,15 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+// The values of service_roles.
+const (
+	roleTemplateBuilder = 0
+	roleOrchestrator    = 1
 )
 
 func (p *Publisher) handler() http.Handler {
@@ -52,6 +60,18 @@ func (p *Publisher) serviceInfo(_ any, ctx context.Context, decode func(any) err
 	}
 	if info.Status != Healthy {
 		wire = protowire.AppendVarint(protowire.AppendTag(wire, 51, protowire.VarintType), uint64(info.Status))
+	}
+	role := byte(roleOrchestrator)
+	if info.BuildsOnly {
+		role = roleTemplateBuilder
+	}
+	wire = protowire.AppendBytes(protowire.AppendTag(wire, 52, protowire.BytesType), []byte{role})
+	if !info.Started.IsZero() {
+		started, err := proto.Marshal(timestamppb.New(info.Started))
+		if err != nil {
+			return nil, err
+		}
+		wire = protowire.AppendBytes(protowire.AppendTag(wire, 53, protowire.BytesType), started)
 	}
 	reply := new(emptypb.Empty)
 	reply.ProtoReflect().SetUnknown(wire)

@@ -32,6 +32,10 @@ const (
 type Info struct {
 	Instance, Version, Commit string
 	Status                    Status
+	// Started is left out of the answer if zero.
+	Started time.Time
+	// BuildsOnly makes it a template builder and not an orchestrator.
+	BuildsOnly bool
 	// Delay is how long each answer takes.
 	Delay time.Duration
 	// Hang accepts connections and never sends a byte, as a frozen process does.

@@ -33,7 +33,7 @@ func (c command) list(ctx context.Context, secrets []secret.Value) ([]Member, er
 
 	switch err := cmd.Run(); {
 	case err == nil || len(stdout.data) > hostlist.MaxBytes:
-		return parseList(stdout.data, secrets)
+		return parseList(hostlist.ParseWords, stdout.data, secrets)
 	case errors.Is(err, exec.ErrWaitDelay):
 		_ = cmd.Cancel()
 		return nil, errors.New("it left a child process that holds its output open, so the list may be incomplete")

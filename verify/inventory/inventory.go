@@ -54,8 +54,10 @@ func New(plan plans.Source, getenv func(string) string) (Source, error) {
 		source = Source{Name: "command " + filepath.Base(plan.Command.Argv[0]), lister: command(*plan.Command)}
 	case plan.File != "":
 		source = Source{Name: "file " + filepath.Base(plan.File), lister: file(plan.File)}
-	default:
+	case plan.Static != nil:
 		source = Source{Name: "static", lister: static(plan.Static)}
+	default:
+		err = errors.New("an entry names no source: give it static, file, command, kubernetes or nomad")
 	}
 	source.timeout = plan.Timeout
 	return source, err

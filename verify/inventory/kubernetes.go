@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path/filepath"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for a kubeconfig with auth-provider: oidc
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -61,9 +62,19 @@ func newKubernetes(plan plans.Kubernetes, getenv func(string) string) (Source, e
 	}
 	return Source{
 		Name:    "kubernetes " + plan.Namespace + "/" + plan.Selector,
-		Secrets: []secret.Value{secret.Value(config.BearerToken), secret.Value(config.Password)},
+		Secrets: secretsOf(config),
 		lister:  kubernetes{plan, client, *pods},
 	}, nil
+}
+
+func secretsOf(config *rest.Config) []secret.Value {
+	secrets := []secret.Value{secret.Value(config.BearerToken), secret.Value(config.Password)}
+	if config.AuthProvider != nil {
+		for _, key := range []string{"id-token", "refresh-token", "client-secret"} {
+			secrets = append(secrets, secret.Value(config.AuthProvider.Config[key]))
+		}
+	}
+	return secrets
 }
 
 // podPage is a PodList, or the Status that the server sends in its place.

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"crypto/tls"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -48,6 +49,25 @@ func pods(kubeconfig string) plans.Source {
 }
 
 const lastPage = `{"kind": "PodList", "items": [{"metadata": {"namespace": "e2b", "name": "new"}, "status": {"phase": "Pending"}}]}`
+
+func TestKubernetesWithAnOIDCProvider(t *testing.T) {
+	token := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":99999999999}`)) + ".c2ln"
+	url, caFile := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "Bearer "+token {
+			fmt.Fprint(w, lastPage)
+		}
+	})
+	config := filepath.Join(t.TempDir(), "config")
+	text := fmt.Sprintf(`current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: %[1]q, certificate-authority: %[2]q}}]
+users: [{name: u, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %[1]q, client-id: routegate, id-token: %[3]q}}}}]
+`, url, caFile, token)
+	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expectList(t, pods(config), nil, "e2b/new@")
+}
 
 func TestKubernetesPages(t *testing.T) {
 	config := apiServer(t, http.StatusOK, lastPage)

@@ -34,14 +34,14 @@ func (f file) list(_ context.Context, secrets []secret.Value) ([]Member, error) 
 	if err != nil {
 		return nil, err
 	}
-	return parseList(data, secrets)
+	return parseList(hostlist.Parse, data, secrets)
 }
 
-func parseList(data []byte, secrets []secret.Value) ([]Member, error) {
-	addrs, err := hostlist.Parse(data)
+func parseList(parse func([]byte) ([]hostlist.Addr, error), data []byte, secrets []secret.Value) ([]Member, error) {
+	addrs, err := parse(data)
 	if err != nil {
 		// The error quotes part of a line, and part of a secret can no longer be masked.
-		if _, masked := hostlist.Parse([]byte(secret.Scrub(string(data), secrets...))); masked != nil && len(data) <= hostlist.MaxBytes {
+		if _, masked := parse([]byte(secret.Scrub(string(data), secrets...))); masked != nil && len(data) <= hostlist.MaxBytes {
 			return nil, masked
 		}
 		return nil, err

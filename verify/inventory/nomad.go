@@ -29,7 +29,7 @@ func newNomad(plan plans.Nomad, getenv func(string) string) (Source, error) {
 	if err != nil {
 		return Source{}, fmt.Errorf("nomad: %w", err)
 	}
-	token = cmp.Or(token, secret.Value(strings.TrimSpace(getenv("NOMAD_TOKEN"))))
+	token = cmp.Or(token, secret.Clean(strings.TrimSpace(getenv("NOMAD_TOKEN"))))
 	insecure, _ := strconv.ParseBool(getenv("NOMAD_SKIP_VERIFY"))
 	config := &api.Config{
 		Address:  cmp.Or(plan.Address, getenv("NOMAD_ADDR"), "http://127.0.0.1:4646"),

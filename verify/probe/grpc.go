@@ -13,16 +13,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/emptypb"
-)
-
-// The fields of the ServiceInfo reply that a probe reads.
-const (
-	fieldServiceID protowire.Number = 2
-	fieldVersion   protowire.Number = 3
-	fieldCommit    protowire.Number = 4
-	fieldStatus    protowire.Number = 51
 )
 
 type grpcProtocol struct{ credentials }
@@ -53,7 +44,7 @@ func (g grpcProtocol) ask(ctx context.Context, conn net.Conn, target Target) (An
 	}
 	defer client.Close()
 
-	if g.authorization != "" {
+	if g.authorization != "" && !target.NoToken {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", string(g.authorization))
 	}
 	// Empty has no fields, so it keeps the whole reply as unknown ones.
@@ -64,33 +55,4 @@ func (g grpcProtocol) ask(ctx context.Context, conn net.Conn, target Target) (An
 		return Answer{}, fmt.Errorf("gRPC %s: %s", s.Code(), s.Message())
 	}
 	return readServiceInfo(reply.ProtoReflect().GetUnknown())
-}
-
-func readServiceInfo(wire []byte) (Answer, error) {
-	answer := Answer{Status: statusName(0)}
-	texts := map[protowire.Number]*string{fieldServiceID: &answer.Instance, fieldVersion: &answer.Version, fieldCommit: &answer.Commit}
-	for len(wire) > 0 {
-		number, kind, size := protowire.ConsumeField(wire)
-		if size < 0 {
-			return Answer{}, protowire.ParseError(size)
-		}
-		_, _, tagSize := protowire.ConsumeTag(wire)
-		switch value := wire[tagSize:size]; {
-		case texts[number] != nil && kind == protowire.BytesType:
-			*texts[number], _ = protowire.ConsumeString(value)
-		case number == fieldStatus && kind == protowire.VarintType:
-			code, _ := protowire.ConsumeVarint(value)
-			answer.Status = statusName(code)
-		}
-		wire = wire[size:]
-	}
-	return answer, nil
-}
-
-func statusName(code uint64) string {
-	names := [...]string{"healthy", "draining", "unhealthy", "standby", "shutting down", "not ready"}
-	if code < uint64(len(names)) {
-		return names[code]
-	}
-	return fmt.Sprintf("status %d", code)
 }

@@ -32,7 +32,7 @@ func (h httpProtocol) ask(ctx context.Context, conn net.Conn, target Target) (An
 	request.Close = true
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", "routegate")
-	if h.authorization != "" {
+	if h.authorization != "" && !target.NoToken {
 		request.Header.Set("Authorization", string(h.authorization))
 	}
 	if err := request.Write(conn); err != nil {

@@ -33,6 +33,10 @@ type Target struct {
 	// Host is the name or IP by which the address was listed. The certificate must name it.
 	Host string
 	Addr netip.AddrPort
+	// NoToken keeps the plan's token from a host that the operator has not vouched for.
+	NoToken bool
+	// OneTimeout spares the second try if the first ran into the timeout.
+	OneTimeout bool
 }
 
 func (t Target) authority() string {
@@ -42,6 +46,10 @@ func (t Target) authority() string {
 // Answer is what a publisher says of itself. A fact that it left out is empty.
 type Answer struct {
 	Instance, Version, Commit, Status string
+	// Started is when its process started, by its own clock.
+	Started time.Time
+	// BuildsOnly is set for a node that only builds templates, and so publishes no routes.
+	BuildsOnly bool
 }
 
 // Outcome is how far a probe got. A later constant says more of the address than an earlier one.
@@ -67,6 +75,9 @@ type Reply struct {
 	Problem string
 }
 
+// TimedOut reports whether the timeout passed in silence, as it does with a frozen process.
+func (r Reply) TimedOut() bool { return r.Outcome == Silent && r.Problem == "" }
+
 // Abandoned is the reply of a probe that the caller's context ended, or kept from starting.
 func Abandoned() Reply { return Reply{Outcome: Unchecked, Problem: "the round ended first"} }
 
@@ -91,15 +102,23 @@ func New(plan plans.Probe, token secret.Value) (*Prober, error) {
 		creds.authorization = "Bearer " + token
 	}
 	if plan.TLS != nil {
-		var err error
-		if creds.tls, err = connect.TLSConfig(plan.TLS); err != nil {
+		config, err := connect.TLSConfig(plan.TLS)
+		if err != nil {
 			return nil, err
 		}
+		if plan.TLS.SpiffeID != "" {
+			requireSpiffeID(config, plan.TLS.SpiffeID)
+		}
+		creds.tls = config
 	}
-	if plan.Type == plans.ProbeHTTP {
+	switch plan.Type {
+	case plans.ProbeHTTP:
 		return &Prober{httpProtocol{creds, plan}, plan.Timeout}, nil
+	case plans.ProbeGRPC:
+		return &Prober{grpcProtocol{creds}, plan.Timeout}, nil
+	default:
+		return nil, fmt.Errorf("a probe of type %q cannot ask an address: use grpc or http", plan.Type)
 	}
-	return &Prober{grpcProtocol{creds}, plan.Timeout}, nil
 }
 
 type credentials struct {
@@ -119,7 +138,7 @@ func (c credentials) tlsFor(target Target) *tls.Config {
 // that a waiver cannot cover the publisher.
 func (p *Prober) Ask(ctx context.Context, target Target) Reply {
 	first := p.try(ctx, target)
-	if first.Outcome == Answered {
+	if first.Outcome == Answered || (target.OneTimeout && first.TimedOut()) {
 		return first
 	}
 	if second := p.try(ctx, target); second.Outcome > first.Outcome {

@@ -31,7 +31,7 @@ func ask(t *testing.T, plan plans.Probe, token secret.Value, addr string) Reply 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return prober.Ask(t.Context(), Target{"node-1.invalid", netip.MustParseAddrPort(addr)})
+	return prober.Ask(t.Context(), Target{Host: "node-1.invalid", Addr: netip.MustParseAddrPort(addr)})
 }
 
 func expect(t *testing.T, got Reply, outcome Outcome, problem string) {
@@ -58,7 +58,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 
 func TestAStockPublisherAnswersBothProbesOnOnePort(t *testing.T) {
 	addr := publisher(t, stock, nil).Addr()
-	if got := ask(t, grpcPlan, "", addr); got != (Reply{Outcome: Answered, Answer: Answer{"a", "0.17.0", "9f3c2ab", "unhealthy"}}) {
+	if got := ask(t, grpcPlan, "", addr); got != (Reply{Outcome: Answered, Answer: Answer{Instance: "a", Version: "0.17.0", Commit: "9f3c2ab", Status: "unhealthy"}}) {
 		t.Errorf("gRPC: %+v", got)
 	}
 	if got := ask(t, httpPlan, "", addr); got != (Reply{Outcome: Answered, Answer: Answer{Commit: "9f3c2ab", Status: "unhealthy"}}) {
@@ -95,6 +95,20 @@ func TestTLS(t *testing.T) {
 		plan.TLS.ServerName = "other"
 		expect(t, ask(t, plan, "", addr), Garbled, "not other")
 		plan.TLS.ServerName, plan.TLS.CAFile = "", certtest.NewCA(t).CertFile
+		expect(t, ask(t, plan, "", addr), Garbled, "unknown authority")
+	}
+}
+
+func TestSpiffeID(t *testing.T) {
+	const id = "spiffe://fleet.invalid/orchestrator"
+	ca := certtest.NewCA(t)
+	addr := publisher(t, stock, &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, id).TLS}}).Addr()
+	for _, plan := range []plans.Probe{grpcPlan, httpPlan} {
+		plan.TLS = &plans.TLS{CAFile: ca.CertFile, SpiffeID: id}
+		expect(t, ask(t, plan, "", addr), Answered, "")
+		plan.TLS.SpiffeID = id + "-2"
+		expect(t, ask(t, plan, "", addr), Garbled, "not the spiffe_id")
+		plan.TLS = &plans.TLS{CAFile: certtest.NewCA(t).CertFile, SpiffeID: id}
 		expect(t, ask(t, plan, "", addr), Garbled, "unknown authority")
 	}
 }

@@ -36,7 +36,7 @@ func TestGRPCAgainstBytesWrittenOut(t *testing.T) {
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
-	if got := ask(t, grpcPlan, "token", listener.Addr().String()); got.Answer != (Answer{"id", "0.16.1", "9f3c2ab", "status 9"}) {
+	if got := ask(t, grpcPlan, "token", listener.Addr().String()); got.Answer != (Answer{Instance: "id", Version: "0.16.1", Commit: "9f3c2ab", Status: "status 9"}) {
 		t.Errorf("%+v", got)
 	}
 	expect(t, ask(t, grpcPlan, "", listener.Addr().String()), Garbled, "gRPC Unauthenticated: who is it?")
@@ -46,8 +46,8 @@ func TestHTTPFields(t *testing.T) {
 	plan := httpPlan
 	plan.Path, plan.VersionField, plan.CommitField, plan.InstanceField = "/info?full=1", "build.app.version", "git.commit", "id"
 	for body, want := range map[string]Answer{
-		`{"build": {"app": {"version": "1.2.3"}}, "git": {"commit": "abc"}, "id": "a", "status": "ok"}`: {"a", "1.2.3", "abc", "ok"},
-		`{"build": {"app": {"version": 1.10}}, "git.commit": "abc", "id": 7}`:                           {"7", "1.10", "abc", ""},
+		`{"build": {"app": {"version": "1.2.3"}}, "git": {"commit": "abc"}, "id": "a", "status": "ok"}`: {Instance: "a", Version: "1.2.3", Commit: "abc", Status: "ok"},
+		`{"build": {"app": {"version": 1.10}}, "git.commit": "abc", "id": 7}`:                           {Instance: "7", Version: "1.10", Commit: "abc"},
 		`{"build": {"app": "1.2.3"}, "git": {"commit": ["abc"]}, "id": null, "ID": "a", "": "b"}`:       {},
 	} {
 		got := ask(t, plan, "token", serve(t, func(w http.ResponseWriter, r *http.Request) {

@@ -10,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -39,7 +40,7 @@ func NewCA(t testing.TB) *CA {
 	return &CA{pair, pool}
 }
 
-// Issue makes a server and client certificate for the given host names and IPs.
+// Issue makes a server and client certificate for the given host names, IPs and URIs.
 func (ca *CA) Issue(t testing.TB, names ...string) Pair {
 	t.Helper()
 	template := &x509.Certificate{
@@ -48,9 +49,14 @@ func (ca *CA) Issue(t testing.TB, names ...string) Pair {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, name := range names {
-		if ip := net.ParseIP(name); ip != nil {
+		ip := net.ParseIP(name)
+		uri, err := url.Parse(name)
+		switch {
+		case ip != nil:
 			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
+		case err == nil && uri.Host != "":
+			template.URIs = append(template.URIs, uri)
+		default:
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
