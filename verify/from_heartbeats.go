@@ -10,9 +10,9 @@ const statusSilent = "silent"
 func fromHeartbeats(heartbeats []gate.Heartbeat) []sighting {
 	var found []sighting
 	for _, h := range heartbeats {
-		s := sighting{source: sourceHeartbeat, addr: addrInRedis(h.Addr), instance: h.Instance, certainty: ifAlive, heartbeat: &h}
-		if !h.Live {
-			s.ask = askIfMissing
+		s := sighting{source: sourceHeartbeat, addr: addrInRedis(h.Addr), instance: h.Instance, ask: askIfMissing, certainty: ifAlive, heartbeat: &h}
+		if h.Live {
+			s.ask = askNever
 		}
 		found = append(found, s)
 	}

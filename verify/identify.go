@@ -77,10 +77,9 @@ func (r *roster) add(p *process) *process {
 }
 
 // name files a process under an instance ID.
-func (r *roster) name(p *process, instance string) *process {
+func (r *roster) name(p *process, instance string) {
 	p.instances = append(p.instances, instance)
 	r.byInstance[instance] = p
-	return p
 }
 
 func (r *roster) answersAt(p *process, at *endpoint) {
