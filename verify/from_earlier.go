@@ -45,6 +45,9 @@ func fromEarlierRound(s survey, clients []Client) []sighting {
 			continue
 		}
 		seen := sighting{source: sourceEarlier, addr: addr, names: known.names, origin: known.origin, ask: askAlways, certainty: ifAlive}
+		if known.wasCurrent {
+			seen.source = sourceConnections
+		}
 		heardLately := known.silentSince.IsZero() || s.began.Sub(known.silentSince) < quietTime
 		if heardLately || connected[addr.Host] {
 			seen.certainty = unlessRefused

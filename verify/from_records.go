@@ -89,6 +89,9 @@ func (r *roster) whyNotReplaced(where location, successor *process) string {
 				return "its address answers as several other instances"
 			}
 		}
+		if _, failed := at.failure(); failed {
+			return "its address did not answer every time"
+		}
 		if at.ip.IsLoopback() && r.hasRemoteHosts {
 			return "its records give a loopback address, which may mean any machine"
 		}

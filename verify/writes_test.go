@@ -26,6 +26,15 @@ func TestAnOwnerIsGoneOnlyAfterAQuietMinute(t *testing.T) {
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
 }
 
+func TestOneAnswerDoesNotReplaceAnOwner(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	successor := f.start(1, current("a"))
+	f.list(successor.Addr())
+	f.owner("before", f.ip(1), 1)
+	f.opts.Progress = func(int, int) { successor.Stop() }
+	f.expect(unknown, "1 current, 2 unknown", finding.PublisherAmbiguous, finding.PublisherUnreachable)
+}
+
 func TestACurrentStockPublisherOwnsNoLegacyRecords(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.list(f.start(1, current("a")).Addr())
