@@ -100,7 +100,7 @@ func excuseRefusals(findings []finding.Finding, standing, planned *fence.Rule) {
 	}
 	addsPins := planned == nil || len(missingFrom(standing.SHAs, planned.SHAs)) > 0
 	for i, f := range findings {
-		if addsPins && f.Code == "publisher-refused" {
+		if addsPins && f.Code == finding.PublisherRefused {
 			findings[i].Level = finding.Warn
 		}
 	}

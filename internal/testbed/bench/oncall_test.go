@@ -36,22 +36,6 @@ func firstNumber(label, text string) float64 {
 	return n
 }
 
-func BenchmarkWatch(b *testing.B) {
-	s := redistest.Start(b)
-	watch := launch(b, "watch", "--interval", "1ms", "--repin", "-f", plan(b, s.Addr, grpc, fleet(b, 20, 50, s)))
-	// Each round reads the history once.
-	memoryAt := func(round float64) float64 {
-		for deadline := time.Now().Add(5 * time.Minute); firstNumber("calls", s.Info("cmdstat_lrange")) < round; time.Sleep(50 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				b.Fatal("watch has stalled")
-			}
-		}
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", watch.Process.Pid))
-		return firstNumber("VmHWM", string(status))
-	}
-	early, late := memoryAt(100), memoryAt(1100)
-	fmt.Printf("\nwatch peaks at %.0f MiB by round 100, and at %.2fx that by round 1,100\n", early/1024, late/early)
-}
 
 func BenchmarkInterrupt(b *testing.B) {
 	s := redistest.Start(b)

@@ -221,7 +221,8 @@ func TestWaitingForAcknowledgements(t *testing.T) {
 	w.publisherKeys = []string{"probe: {type: heartbeat}"}
 	follower := w.follower("a", "127.0.0.2", newVersion)
 	check(t, follower.Start(context.Background(), catalog.Sandbox{ID: "i1", ExecutionID: "e", LifecycleID: "l"}))
-	w.run("preflight").exits(0, "warn inventory-none")
+	w.run("preflight").exits(3, "unknown inventory-none")
+	w.publisherKeys = append(w.publisherKeys, "inventory: []")
 	for _, args := range [][]string{{"apply"}, {"rollback", "--reason", "r"}} {
 		o := w.run(append(args, "--wait", "30s")...).exits(0)
 		if state, _ := follower.Gate(); state.Enabled != o.Gate.Enabled || !w.run("status").Gate.Acknowledgements[0].Applied {

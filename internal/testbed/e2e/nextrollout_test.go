@@ -8,10 +8,10 @@ import (
 	"example.com/routegate/internal/simfleet"
 )
 
-// requiring returns the same world with a plan that has another min_version.
-func (w *world) requiring(version string) *world {
+// nextPlan returns the same world with a plan whose min_version is 0.18.0.
+func (w *world) nextPlan() *world {
 	other := *w
-	other.minVersion = version
+	other.minVersion = "0.18.0"
 	return &other
 }
 
@@ -31,7 +31,7 @@ func TestTheRequirementIsRaisedInPlace(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion, newVersion)
 	w.run("apply").exits(0).gate(true, 1)
-	next := w.requiring("0.18.0")
+	next := w.nextPlan()
 
 	w.runs(w.fleet[0], "0.18.0")
 	next.run("preflight").exits(1, "fail publisher-outdated", "warn gate-other-plan").promise("holds")
@@ -62,7 +62,7 @@ func TestALostUpdateIsNotUndoneByAStalePlan(t *testing.T) {
 	w := standalone(t).publishers("0.18.0")
 	w.run("apply").exits(0)
 	first := w.server.Do("GET", gate.StateKey)
-	next := w.requiring("0.18.0")
+	next := w.nextPlan()
 	next.run("apply").exits(0).gate(true, 2)
 	w.server.Do("SET", gate.StateKey, first)
 

@@ -110,20 +110,16 @@ func TestAStalledStragglerIsNotGone(t *testing.T) {
 
 func TestAReplacedOwnerThatStillWrites(t *testing.T) {
 	t.Parallel()
-	w := standalone(t).intercept().publishers(newVersion)
-	ghost := routetest.Set{Name: "ghost", Owner: "ghost", IP: w.fleet[0].IP(), Legacy: 1}
+	w := standalone(t).publishers(newVersion)
+	ghost := routetest.Set{Name: "ghost", Owner: "ghost", IP: w.fleet[0].IP(), Legacy: 2}
 	ghost.Write(t, w.client)
-	// watch scans in every round, and the second scan is the first that began after the owner was gone.
-	o, _ := w.during(func() *running { return w.start("watch", "--interval", "10ms") }, word("lrange"), 3, func(watch *running) redistest.Action {
-		ghost.Legacy++
-		ghost.Write(t, w.client)
-		w.hook(redistest.Once(word("lrange"), 3, func() redistest.Action {
-			_ = watch.process.Signal(os.Interrupt)
-			return redistest.Forward
-		}))
-		return redistest.Forward
-	})
-	if lines := strings.Split(strings.TrimSpace(o.stdout), "\n"); !strings.Contains(lines[len(lines)-1], `"appeared":[{"level":"unknown","code":"publisher-still-writing"`) {
-		o.fail("want the finding to appear, and to stay")
-	}
+	watch := w.start("watch")
+	watch.awaitLast(passes, "publisher-replaced")
+
+	// Its count falls, and it writes all the same.
+	w.server.Do("DEL", ghost.Key(1))
+	ghost.Legacy, ghost.Age = 1, routetest.JustWritten
+	ghost.Write(t, w.client)
+	watch.awaitLast(undecided, "publisher-still-writing")
+	w.run("preflight").exits(3, "unknown publisher-still-writing")
 }

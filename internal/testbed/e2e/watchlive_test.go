@@ -114,7 +114,7 @@ func TestWatchTakesUpEditedFiles(t *testing.T) {
 	watch := start(t, nil, "watch", "--plan", link, "--format", "json", "--interval", "100ms", "--listen", listen)
 	watch.awaitLast(passes)
 
-	swap(w.requiring("0.18.0").plan())
+	swap(w.nextPlan().plan())
 	watch.awaitLast(fails, "the plan has changed", "below 0.18.0")
 	swap(w.plan())
 	watch.awaitLast(passes)

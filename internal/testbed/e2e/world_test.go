@@ -35,6 +35,7 @@ type world struct {
 
 	// Further lines of the plan.
 	redisKeys, recordKeys, publisherKeys []string
+	waitsForGate                         bool
 	// minVersion defaults to newVersion.
 	minVersion string
 	// scripts replaces the pins of the built-in scripts, and topKeys follow at the top level.
@@ -80,7 +81,9 @@ func (w *world) unlisted(addr, version string) *simfleet.Publisher {
 }
 
 // publishers adds a publisher of each version to the inventory, and gives each two records of each class.
+// Current ones may own legacy records, because the plan then says that they wait for the gate.
 func (w *world) publishers(versions ...string) *world {
+	w.waitsForGate = true
 	for _, version := range versions {
 		p := w.unlisted(fmt.Sprintf("127.0.1.%d:0", len(w.fleet)+1), version)
 		w.fleet = append(w.fleet, p)
@@ -185,6 +188,9 @@ func (w *world) plan() string {
 	publishers := append([]string{"min_version: " + cmp.Or(w.minVersion, newVersion)}, w.publisherKeys...)
 	if !strings.Contains(strings.Join(publishers, ""), "probe:") {
 		publishers = append(publishers, "probe: {type: grpc, timeout: 10s}")
+	}
+	if w.waitsForGate && !strings.Contains(strings.Join(publishers, ""), "lifecycle_writes:") {
+		publishers = append(publishers, "lifecycle_writes: after_gate")
 	}
 	if len(addrs) > 0 {
 		publishers = append(publishers, "inventory: [static: ["+strings.Join(addrs, ", ")+"]]")
