@@ -42,7 +42,7 @@ func TestWithPromtoolOnARealWatch(t *testing.T) {
 	w.topKeys = []string{"environment: staging"}
 	w.run("apply").exits(0)
 	listen := nowhere()
-	watch := w.requiring("0.18.0").start("watch", "--interval", "50ms", "--listen", listen)
+	watch := w.requiring("0.19.0").start("watch", "--interval", "50ms", "--listen", listen)
 
 	// pages requires these pages, as a JSON list's items, if /metrics stays as it is for half an hour.
 	pages := func(want string) {
@@ -64,7 +64,7 @@ tests:
       - {expr: 'group by (alertname) (ALERTS{severity="page",alertstate="firing"})', eval_time: 30m, exp_samples: [%s]}
 `, rules, strings.Join(series, ", "), want)))
 	}
-	watch.awaitLast(fails, "below 0.18.0")
+	watch.awaitLast(fails, "below 0.19.0")
 	pages("")
 	w.server.Do("DEL", gate.StateKey)
 	watch.awaitLast(fails, "gate-vanished")
