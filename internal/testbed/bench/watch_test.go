@@ -34,10 +34,21 @@ func newWatchedFleet(b *testing.B) watchedFleet {
 	f := watchedFleet{redis: redistest.Start(b), port: testbed.FreePort()}
 	// The plan's helper leaves room for further keys after the probe.
 	probe := fmt.Sprintf("{type: grpc, port: %d}, owner_networks: [127.2.0.0/24]", f.port)
-	f.plan = plan(b, f.redis.Addr, probe, fleet(b, 20, 500, f.redis))
+	f.plan = plan(b, f.redis.Addr, probe, upgradedFleet(b, 10_000, f.redis))
 	command("apply", "apply", "-f", f.plan).run(b)
 	addOtherKeys(b, f.redis, 3*million)
 	return f
+}
+
+// upgradedFleet starts 20 current publishers that own only lifecycle records, and returns their host list.
+func upgradedFleet(b *testing.B, records int, s *redistest.Server) string {
+	const size = 20
+	hosts := fleet(b, size, 0, s)
+	for i := range size {
+		instance := fmt.Sprint("instance-", i)
+		routetest.Set{Name: instance, Owner: instance, IP: fmt.Sprint("127.1.0.", i+1), Lifecycle: records / size}.Write(b, s.Client)
+	}
+	return hosts
 }
 
 // runningWatch is a watch that has ended its first round.

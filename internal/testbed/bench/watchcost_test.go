@@ -97,7 +97,7 @@ func BenchmarkWatchMemory(b *testing.B) {
 		b.Run(fmt.Sprint(shape.records), func(b *testing.B) {
 			s := redistest.Start(b)
 			// The short interval only makes the rounds come sooner.
-			watch := startWatch(b, plan(b, s.Addr, grpc, fleet(b, 20, shape.records/20, s)), "--repin", "--interval", "1ms")
+			watch := startWatch(b, plan(b, s.Addr, grpc, upgradedFleet(b, shape.records, s)), "--repin", "--interval", "1ms")
 			churnUntil(b, s, shape.early)
 			early := watch.peakMiB()
 			churnUntil(b, s, shape.late)

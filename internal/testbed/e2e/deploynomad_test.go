@@ -18,7 +18,7 @@ import (
 func TestRealNomadJob(t *testing.T) {
 	t.Parallel()
 	const name = "routegate-watch"
-	w := standalone(t).publishers(newVersion).as("apply")
+	w := standalone(t).withFixedPublisher(newVersion).as("apply")
 	publisher := w.fleet[0]
 	cluster := nomadtest.Start(t, publisher.IP(), true)
 	cluster.RunJob("default", "orchestrator-9f3", publisher.IP())

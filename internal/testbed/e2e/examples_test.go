@@ -47,7 +47,7 @@ func TestMinimalExample(t *testing.T) {
 	t.Parallel()
 	w := standalone(t)
 	p := w.unlisted("127.0.0.1:0", newVersion)
-	w.own(p, 1, 1)
+	w.own(p, 2, 0)
 	plan := example(t, "minimal.yaml", "port: 5008", "port: "+strconv.Itoa(p.Port()))
 	run(t, variables{"REDIS_URL": w.server.Addr}, "apply", "-f", plan).exits(0).gate(true, 1)
 }

@@ -19,7 +19,7 @@ import (
 
 func TestRealKubernetesExample(t *testing.T) {
 	t.Parallel()
-	w, cluster := standalone(t).publishers(newVersion), kubetest.Start(t)
+	w, cluster := standalone(t).withFixedPublisher(newVersion), kubetest.Start(t)
 	current := w.fleet[0]
 	// It owns no record and its pod is terminating, so the usual listings drop it.
 	draining := w.unlisted("127.0.1.2:"+strconv.Itoa(current.Port()), oldVersion)
@@ -35,7 +35,7 @@ func TestRealKubernetesExample(t *testing.T) {
 	cluster.AddPod(kubetest.Pod{Namespace: "e2b", Name: "old", Labels: labels, HostIP: draining.IP(), Terminating: true})
 	apply().exits(1, "fail publisher-outdated").says(draining.Addr())
 	cluster.RemovePod("e2b", "old")
-	apply().exits(0).pinned(1).gate(true, 1)
+	apply().exits(0).says(`"proven": true`).gate(true, 1)
 }
 
 func TestRealNomadExample(t *testing.T) {
@@ -54,7 +54,7 @@ func TestRealNomadExample(t *testing.T) {
 	w.upgrade(publisher, 0)
 	apply().exits(3, "unknown publisher-shared-address")
 	cluster.StopJob("default", "orchestrator-0dd")
-	apply().exits(0, "warn publisher-replaced").pinned(1).gate(true, 1)
+	apply().exits(0, "warn publisher-replaced").says(`"proven": true`).gate(true, 1)
 }
 
 // startAsPod runs a command as a pod would: as an ordinary user with no kubeconfig, in the namespace

@@ -13,13 +13,21 @@ import (
 	"example.com/routegate/internal/testbed/redistest"
 )
 
+// withFixedPublisher adds a publisher that owns only lifecycle records.
+func (w *world) withFixedPublisher(version string) *world {
+	p := w.unlisted("127.0.1.1:0", version)
+	w.fleet = append(w.fleet, p)
+	w.own(p, 2, 0)
+	return w
+}
+
 func TestThePipelinesCommandsRun(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"github-actions.yml", "gitlab-ci.yml"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ca := certtest.NewCA(t)
-			w := around(t, redistest.StartWith(t, redistest.Options{CA: ca, Password: password})).publishers("2.0.0")
+			w := around(t, redistest.StartWith(t, redistest.Options{CA: ca, Password: password})).withFixedPublisher("2.0.0")
 			checkout := t.TempDir()
 			check(t, os.Symlink(binary, filepath.Join(checkout, "routegate")))
 			check(t, os.CopyFS(filepath.Join(checkout, "plans"), os.DirFS("../../../plans/examples/environments")))

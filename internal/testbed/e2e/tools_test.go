@@ -38,7 +38,7 @@ func TestWithPromtool(t *testing.T) {
 }
 
 func TestWithPromtoolOnARealWatch(t *testing.T) {
-	w := standalone(t).publishers(newVersion)
+	w := standalone(t).withFixedPublisher(newVersion)
 	w.topKeys = []string{"environment: staging"}
 	w.run("apply").exits(0)
 	listen := nowhere()
@@ -92,7 +92,7 @@ func TestWithTheContainerfile(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 
-	w := standalone(t).publishers(newVersion)
+	w := standalone(t).withFixedPublisher(newVersion)
 	check(t, os.WriteFile(filepath.Join(root, "routegate.yaml"), []byte(read(t, w.plan())), 0o600))
 	user := argument(`USER ([1-9]\d*):\d+`)
 	tool(t, "", "unshare", "--map-user", user, "--root", root, argument(`ENTRYPOINT \["(.*)"\]`), "apply")
