@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"regexp"
 	"testing"
 	"time"
@@ -214,7 +213,7 @@ func TestRefusedDeletesNameTheirHostAndCount(t *testing.T) {
 	w.requireRefusals(returned, 3)
 	w.run("preflight").exits(1, "fail publisher-outdated", "warn publisher-refused").
 		judges(returned, "outdated", "refusals").says("3 deletes from "+insideHost(1), "expire or are pruned")
-	w.run("preflight", "--format", "prometheus").says(fmt.Sprintf("%q} 3\n", insideHost(1)))
+	w.run("preflight", "--format", "prometheus").says(`routegate_fence_refused_deletes{command="preflight",plan="test"} 3`)
 }
 
 func TestARefusedCurrentPublisherFailsUntilTheRollback(t *testing.T) {

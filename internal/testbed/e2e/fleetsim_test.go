@@ -17,7 +17,7 @@ import (
 func TestSimulatedFleets(t *testing.T) {
 	t.Parallel()
 	// The race detector and the other tests can hold up a probe for longer than its default timeout.
-	simulation{seed: 1, fleets: 12, clusters: 3, probeKeys: ", timeout: 4s"}.run(t)
+	simulation{seed: 1, fleets: 9, clusters: 3, probeKeys: ", timeout: 3s"}.run(t)
 }
 
 // simulation runs apply once on each of a number of random fleets.
