@@ -34,7 +34,9 @@ func TestOtherClientsAreNotAskedInEveryRound(t *testing.T) {
 	w.publisherKeys = []string{fmt.Sprintf("inventory: [static: [%s]]", insideHost(2))}
 	w.start("watch", "--interval", "1s")
 	testbed.Eventually(t, "the first round", func() bool { return len(other.Authorizations()) > 0 })
-	testbed.Eventually(t, "more rounds", func() bool { return len(listed.Authorizations()) >= len(other.Authorizations())+3 })
+	testbed.Eventually(t, "three rounds for each request to the other client", func() bool {
+		return len(listed.Authorizations()) >= 3*len(other.Authorizations())
+	})
 }
 
 func TestConnectedHostsAreAskedAtTheInventorysOnePort(t *testing.T) {

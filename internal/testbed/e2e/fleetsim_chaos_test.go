@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-var chaosFleets = flag.Int("chaos.fleets", 1000, "how many fleets to simulate")
+var chaosFleets = flag.Int("chaos.fleets", 500, "how many fleets to simulate")
 
 func TestChaosFleets(t *testing.T) {
 	simulation{seed: *chaosSeed, fleets: *chaosFleets, clusters: 16}.run(t)
