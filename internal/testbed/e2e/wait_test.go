@@ -8,11 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 )
+
+// roundStart is in one of the first requests of each round, and in no later one.
+var roundStart = word(gate.HistoryKey)
 
 func TestWaitEndsWithAPassOrTheLastVerdict(t *testing.T) {
 	t.Parallel()
@@ -28,13 +32,13 @@ func TestWaitEndsWithAPassOrTheLastVerdict(t *testing.T) {
 func TestThePassingRoundRestsOnAFreshScan(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).intercept().publishers(oldVersion)
-	// A slow scan stands for a large keyspace. Each round reads the history once.
+	// A slow scan stands for a large keyspace.
 	var scans, rounds atomic.Int32
 	w.hook(func(request []byte) redistest.Action {
 		if strings.Contains(string(request), word("scan")) && scans.Add(1) == 1 {
 			time.Sleep(3 * time.Second)
 		}
-		if strings.Contains(string(request), word("lrange")) {
+		if strings.Contains(string(request), roundStart) {
 			rounds.Add(1)
 		}
 		return redistest.Forward
@@ -86,11 +90,10 @@ func TestAStragglerIsFollowedUntilItStops(t *testing.T) {
 	hosts := file(t, "hosts.txt", current.Addr()+"\n"+draining.Addr())
 	w.publisherKeys = []string{"inventory: [file: " + hosts + "]"}
 	delist := func() { check(t, os.WriteFile(hosts, []byte(current.Addr()), 0o600)) }
-	// Each round starts by reading the history.
-	w.meanwhile([]string{"apply", "--wait", "3s"}, word("lrange"), 2, delist).exits(1, "fail publisher-outdated").says("an earlier round")
+	w.meanwhile([]string{"apply", "--wait", "3s"}, roundStart, 2, delist).exits(1, "fail publisher-outdated").says("an earlier round")
 
 	check(t, os.WriteFile(hosts, []byte(current.Addr()+"\n"+draining.Addr()), 0o600))
-	w.meanwhile([]string{"apply", "--wait", "1m"}, word("lrange"), 2, func() {
+	w.meanwhile([]string{"apply", "--wait", "1m"}, roundStart, 2, func() {
 		delist()
 		draining.Stop()
 	}).exits(0).gate(true, 1)
@@ -102,7 +105,7 @@ func TestAStalledStragglerIsNotGone(t *testing.T) {
 	old := w.unlisted("127.0.0.2:0", oldVersion)
 	records := w.own(old, 0, 1)
 	w.publisherKeys = []string{fmt.Sprintf("probe: {type: grpc, port: %d, timeout: 1s}", old.Port()), "owner_networks: [127.0.0.2]"}
-	w.meanwhile([]string{"apply", "--wait", "6s"}, word("lrange"), 2, func() {
+	w.meanwhile([]string{"apply", "--wait", "6s"}, roundStart, 2, func() {
 		w.server.Do("DEL", records.Key(0))
 		old.Update(func(info *simfleet.Info) { info.Hang = true })
 	}).exits(3, "unknown publisher-unreachable").gate(false, 0)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
@@ -29,6 +30,7 @@ func TestWatchReportsDrift(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
 	w.run("apply").exits(0)
+	w.backdateGate(time.Minute)
 	stored, listen := w.server.Do("GET", gate.StateKey), nowhere()
 	watch := w.start("watch", "--interval", "50ms", "--listen", listen, "--format", "text")
 	verdict := func(want string) {
@@ -54,7 +56,7 @@ func TestWatchReportsDrift(t *testing.T) {
 	verdict("pass")
 
 	routetest.Set{Name: "late", Owner: publisher.Info().Instance, IP: publisher.IP(), Legacy: 1, Age: routetest.JustWritten}.Write(t, w.client)
-	watch.await("wrote legacy records after the gate opened")
+	watch.await("writes legacy records although the gate is open")
 	if w.server.Do("GET", gate.StateKey) != stored {
 		t.Error("watch changed the gate")
 	}
