@@ -41,7 +41,7 @@ func write(b *testing.B, text string) string {
 }
 
 func plan(b *testing.B, addr, probe, hosts string) string {
-	text := fmt.Sprintf("version: 1\nredis: {url: %q}\npublishers: {commits: [9f3c2ab], probe: %s, inventory: [file: %s]}\nscripts:\n", addr, probe, hosts)
+	text := fmt.Sprintf("version: 1\nredis: {url: %q}\npublishers: {commits: [9f3c2ab], lifecycle_writes: after_gate, probe: %s, inventory: [file: %s]}\nscripts:\n", addr, probe, hosts)
 	for _, script := range lua.Builtins() {
 		text += fmt.Sprintf("  - {contract: %s, builtin: true, sha1: %s}\n", script.Contract, script.SHA1())
 	}

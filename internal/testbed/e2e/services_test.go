@@ -45,7 +45,7 @@ func TestAServiceThatHidesReplicasAndFailovers(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
 	replica := primary.AddReplica()
-	routetest.Set{Owner: "a", Legacy: 20000}.Write(t, primary.Client)
+	routetest.Set{Owner: "a", Legacy: 5000}.Write(t, primary.Client)
 	primary.Do("WAIT", "1", "10000")
 	service := redistest.NewFacade(t, primary.Addr, enterpriseInfo)
 	run(t, nil, "pin", "--redis", service.Addr).exits(0, "warn redis-unseen").says("hides its replicas", "no replication ID")
@@ -56,7 +56,7 @@ func TestAServiceThatHidesReplicasAndFailovers(t *testing.T) {
 		service.SwitchTo(replica.Addr)
 		return redistest.Forward
 	}))
-	o := run(t, nil, "scan", "--redis", service.Addr).exits(0, "warn redis-unseen").counts(0, 20000, 0)
+	o := run(t, nil, "scan", "--redis", service.Addr).exits(0, "warn redis-unseen").counts(0, 5000, 0)
 	if replica.Info("cmdstat_scan") == "" {
 		o.fail("the scan ended before the failover")
 	}
