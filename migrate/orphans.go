@@ -1,0 +1,124 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/migrate/prune"
+	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/spool"
+	"example.com/routegate/verify"
+)
+
+// quietFor is how long before the scan an owner must have stopped writing.
+const quietFor = time.Minute
+
+// chooseOrphans says of each group of records whether prune may delete it, and explains what it leaves.
+// An instance ID can appear under several addresses, and must be gone and quiet under all of them.
+func chooseOrphans(groups []spool.Group, all []scan.Owner, check ownerCheck, quietSince time.Time) (chosen []bool, kept []finding.Finding) {
+	objections := map[spool.Owner]string{}
+	for _, o := range all {
+		owner := spool.Owner{ID: o.ID, IP: o.IP}
+		switch {
+		case !check.isGone(owner):
+			objections[prune.Identity(owner)] = fmt.Sprintf("it is %s at %s", check.state(owner), cmp.Or(o.IP, "no address"))
+		case o.LastWrite.After(quietSince):
+			objections[prune.Identity(owner)] = "it wrote in the minute before the scan, or since"
+		}
+	}
+
+	type cause struct{ owner, why string }
+	left := map[cause]int{}
+	chosen = make([]bool, len(groups))
+	for i, group := range groups {
+		if !check.isGone(group.Owner) {
+			continue
+		}
+		why := objections[prune.Identity(group.Owner)]
+		if group.Reason.OverLimit() {
+			why = string(group.Reason)
+		}
+		chosen[i] = why == ""
+		if why != "" {
+			left[cause{ownerName(group.Owner), why}] += group.Records
+		}
+	}
+	for c, records := range left {
+		kept = append(kept, finding.Finding{
+			Level: finding.Warn, Code: finding.PruneKept, Subject: c.owner,
+			Message: fmt.Sprintf("prune leaves %s of %s: %s", prose.Count(records, "record"), c.owner, c.why),
+			Hint:    "`routegate list --owner ID` names them, and `routegate verify` shows what is known of the owner.",
+		})
+	}
+	return chosen, kept
+}
+
+func ownerName(owner spool.Owner) string { return cmp.Or(owner.ID, owner.IP) }
+
+// keptUnknown counts the records that may or may not be orphans.
+func keptUnknown(groups []spool.Group, check ownerCheck, level finding.Level) []finding.Finding {
+	records := 0
+	for _, group := range groups {
+		if check.state(group.Owner) == verify.Unknown {
+			records += group.Records
+		}
+	}
+	if records == 0 {
+		return nil
+	}
+	return []finding.Finding{{
+		Level: level, Code: finding.PruneKept, Subject: "records",
+		Message: "left out: " + prose.Count(records, "record") + " whose owner is unknown",
+		Hint:    "`routegate verify` says why. If an owner is gone for good, a waiver in the plan makes its records orphans.",
+	}}
+}
+
+// judgeNamedOwners says where --owner asks for what prune will not do. An address may well have a live
+// publisher beside the dead one that was meant, but an instance ID that answers is a mistake.
+func judgeNamedOwners(names []string, all []scan.Owner, check ownerCheck) []finding.Finding {
+	var findings []finding.Finding
+	for _, name := range names {
+		named := Filter{Owners: []string{name}}.compile()
+		matches := slices.ContainsFunc(all, func(o scan.Owner) bool { return named(spool.Owner{ID: o.ID, IP: o.IP}, "") })
+		runs := slices.ContainsFunc(all, func(o scan.Owner) bool {
+			return strings.EqualFold(o.ID, name) && answers(check.state(spool.Owner{ID: o.ID, IP: o.IP}))
+		})
+		f := finding.Finding{Code: finding.PruneKept, Subject: name, Hint: "`routegate list --orphaned` shows the owners that are gone."}
+		switch {
+		case !matches:
+			f.Level, f.Message = finding.Warn, "no record names the owner "+name
+		case runs:
+			f.Level, f.Message = finding.Fail, "the owner "+name+" is not gone, so its records are not orphans"
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func answers(state verify.State) bool { return state == verify.Current || state == verify.Outdated }
+
+// revived finds the owners that a later round no longer counts as gone.
+func revived(owners []PrunedOwner, later ownerCheck) []finding.Finding {
+	if len(later.doubts) > 0 {
+		return later.doubts
+	}
+	var findings []finding.Finding
+	for _, o := range owners {
+		owner := spool.Owner{ID: o.ID, IP: o.IP}
+		switch {
+		case later.isGone(owner):
+		case answers(later.state(owner)):
+			findings = append(findings, prune.ShowsLife(owner, finding.Fail, "now answers"))
+		default:
+			findings = append(findings, prune.ShowsLife(owner, finding.Unknown, "is now unknown"))
+		}
+	}
+	return findings
+}

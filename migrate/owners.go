@@ -1,0 +1,136 @@
+package migrate
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/route"
+	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/shards"
+	"example.com/routegate/migrate/spool"
+	"example.com/routegate/verify"
+)
+
+// Filter narrows list and prune. An empty list allows everything.
+type Filter struct {
+	Classes []route.Class `json:"classes,omitempty"`
+	// Owners are instance IDs and addresses.
+	Owners []string `json:"owners,omitempty"`
+}
+
+// compile returns a test for records, which is quick enough to call for each.
+func (f Filter) compile() func(spool.Owner, route.Class) bool {
+	names := slices.Clone(f.Owners)
+	for _, name := range f.Owners {
+		addr, err := netip.ParseAddr(strings.Trim(name, "[]"))
+		if err == nil {
+			names = append(names, addr.Unmap().String())
+		}
+	}
+	return func(owner spool.Owner, class route.Class) bool {
+		classFits := len(f.Classes) == 0 || slices.Contains(f.Classes, class)
+		ownerFits := len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
+			return strings.EqualFold(name, owner.ID) || strings.EqualFold(name, owner.IP)
+		})
+		return classFits && ownerFits
+	}
+}
+
+func ownerOf(record *route.Record) spool.Owner {
+	return spool.Owner{ID: record.OrchestratorID, IP: record.OrchestratorIP}
+}
+
+// scanSelected scans, and gives visit the records that the filter allows. The census counts them all.
+func (ro *Rollout) scanSelected(ctx context.Context, filter Filter, visit func(shards.Node, []scan.Record) error, restart func()) lastScan {
+	allows := filter.compile()
+	s := lastScan{began: time.Now()}
+	s.census, s.findings = scan.Run(ctx, ro.Pool, scan.Options{
+		Prefix: ro.Plan.Records.Prefix, Rate: ro.Rate, Progress: ro.OnScan, Restart: restart,
+		Visit: func(node shards.Node, records []scan.Record) error {
+			return visit(node, slices.DeleteFunc(records, func(r scan.Record) bool { return !allows(ownerOf(&r.Record), r.Class) }))
+		},
+	})
+	s.ended = time.Now()
+	return s
+}
+
+// ownerCheck is one round of probes, read for what it says about the owners of records.
+type ownerCheck struct {
+	*round
+	// publishers has the publisher that accounts for each owner.
+	publishers map[spool.Owner]verify.Publisher
+	// doubts explain evidence that is missing, and that could show any owner to be alive.
+	doubts []finding.Finding
+	// remarks are the round's other findings, as warnings. They do not bear on who is gone.
+	remarks []finding.Finding
+}
+
+// checkOwners probes the publishers. It scans first, unless earlier holds a complete scan.
+func (ro *Rollout) checkOwners(ctx context.Context, command string, earlier memory) ownerCheck {
+	r := ro.round(ctx, mode{command: command, checks: []Check{CheckPublishers}}, earlier, false)
+	c := ownerCheck{round: r, publishers: map[spool.Owner]verify.Publisher{}}
+	owners := r.memory.scan.census.Owners
+	for _, p := range r.Publishers {
+		for _, i := range p.Owners {
+			// The index after the last owner's stands for the records that name none.
+			if i < len(owners) {
+				c.publishers[spool.Owner{ID: owners[i].ID, IP: owners[i].IP}] = p
+			}
+		}
+	}
+	for _, f := range r.Findings {
+		emptiedByPrune := f.Code == finding.RecordsNone && r.gate != nil && prunedWith(ro.Plan.Digest, r.gate.history)
+		if hidesEvidence(f) && !emptiedByPrune {
+			c.doubts = append(c.doubts, f)
+			continue
+		}
+		f.Level = finding.Warn
+		c.remarks = append(c.remarks, f)
+	}
+	return c
+}
+
+// hidesEvidence reports whether a finding of a round leaves every owner in doubt. A verdict on one
+// publisher, or on their number, does not: that publisher's state already says what there is to say.
+func hidesEvidence(f finding.Finding) bool {
+	if f.Level != finding.Unknown {
+		return f.Code == finding.GateOtherEnvironment
+	}
+	aboutOnePublisher := strings.HasPrefix(string(f.Code), "publisher-")
+	return !aboutOnePublisher && f.Code != finding.RosterTooFew
+}
+
+// prunedWith reports whether a plan has been used to prune this Redis, which shows that its prefix and database are right.
+func prunedWith(planDigest string, history []gate.HistoryEntry) bool {
+	return slices.ContainsFunc(history, func(e gate.HistoryEntry) bool { return e.Kind == gate.KindPrune && e.PlanDigest == planDigest })
+}
+
+// state is "" for a record that names no owner. While evidence is missing, no owner counts as gone.
+func (c ownerCheck) state(owner spool.Owner) verify.State {
+	p, judged := c.publishers[owner]
+	switch {
+	case owner == spool.Owner{}:
+		return ""
+	case !judged, isGone(p) && len(c.doubts) > 0:
+		return verify.Unknown
+	default:
+		return p.State
+	}
+}
+
+func (c ownerCheck) isGone(owner spool.Owner) bool {
+	return isGone(verify.Publisher{State: c.state(owner)})
+}
+
+func asWarnings(findings []finding.Finding) []finding.Finding {
+	warnings := slices.Clone(findings)
+	for i := range warnings {
+		warnings[i].Level = finding.Warn
+	}
+	return warnings
+}
