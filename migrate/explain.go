@@ -9,6 +9,8 @@ import (
 	"example.com/routegate/internal/route"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/spool"
+	"example.com/routegate/verify"
 )
 
 // Explanation is one record, and what each delete would do to it.
@@ -16,6 +18,8 @@ type Explanation struct {
 	Key  string `json:"key"`
 	Node string `json:"node"`
 	route.Record
+	// OwnerState is empty without a plan, and for a record that names no owner.
+	OwnerState verify.State `json:"owner_state,omitempty"`
 	// ExpiresIn is nil for a record that never expires.
 	ExpiresIn *int64   `json:"expires_in_seconds"`
 	Deletes   []Effect `json:"deletes"`
@@ -27,8 +31,9 @@ type Effect struct {
 	Effect   string       `json:"effect"`
 }
 
-// Explain reads the record of one sandbox, given by ID or by its whole key.
-func (ro *Rollout) Explain(ctx context.Context, id string) Result {
+// Explain reads the record of one sandbox, given by ID or by its whole key. With a Verifier it
+// judges the owner too. cannotProbe says why there is no Verifier although there is a plan.
+func (ro *Rollout) Explain(ctx context.Context, id string, cannotProbe error) Result {
 	r := ro.result("explain")
 	if !ro.checkEnvironment(ctx, r, CheckRecords) {
 		return ro.finish(ctx, r)
@@ -54,8 +59,33 @@ func (ro *Rollout) Explain(ctx context.Context, id string) Result {
 			r.Record.ExpiresIn = new(int64(math.Ceil(ttl.Seconds())))
 		}
 		r.add(CheckRecords)
+		ro.explainOwner(ctx, r, cannotProbe)
 	}
 	return ro.finish(ctx, r)
+}
+
+// explainOwner only ever warns: the record is explained even if its owner cannot be judged.
+func (ro *Rollout) explainOwner(ctx context.Context, r *Result, cannotProbe error) {
+	owner := ownerOf(&r.Record.Record)
+	switch {
+	case owner == spool.Owner{}:
+	case cannotProbe != nil:
+		r.Record.OwnerState = verify.Unknown
+		r.add(CheckRecords, finding.Finding{
+			Level: finding.Warn, Code: finding.PublisherUnchecked, Subject: ownerName(owner),
+			Message: "the owner was not asked: " + cannotProbe.Error(), Hint: "Put that right to see its state.",
+		})
+	case ro.Verifier != nil:
+		// An owner that answers needs no scan. Whether a silent one is gone depends on all of its records.
+		alone := scan.Census{Complete: true, Counts: scan.Counts{Total: 1}}
+		alone.Owners = []scan.Owner{{ID: owner.ID, IP: owner.IP, Counts: alone.Counts}}
+		check := ro.checkOwners(ctx, r.Command, memory{scan: lastScan{census: alone}})
+		if check.isGone(owner) {
+			check = ro.checkOwners(ctx, r.Command, memory{})
+		}
+		r.Record.OwnerState = check.state(owner)
+		r.add(CheckRecords, asWarnings(check.doubts)...)
+	}
 }
 
 func effects(record route.Record) []Effect {

@@ -49,7 +49,9 @@ func (ro *Rollout) List(ctx context.Context, opts ListOptions, emit func([]Row) 
 	return ro.finish(ctx, r)
 }
 
-func (ro *Rollout) sandboxID(key string) string { return strings.TrimPrefix(key, ro.Plan.Records.Prefix) }
+func (ro *Rollout) sandboxID(key string) string {
+	return strings.TrimPrefix(key, ro.Plan.Records.Prefix)
+}
 
 // noteScan adds what a scan says about a list: why it is incomplete, or that there are no records at all.
 func (ro *Rollout) noteScan(r *Result, s lastScan) {

@@ -122,3 +122,19 @@ func revived(owners []PrunedOwner, later ownerCheck) []finding.Finding {
 	}
 	return findings
 }
+
+// stillWriting finds the owners that are among those seen writing.
+func stillWriting(owners []PrunedOwner, writers []scan.Owner) []finding.Finding {
+	wrote := map[spool.Owner]bool{}
+	for _, w := range writers {
+		wrote[prune.Identity(spool.Owner{ID: w.ID, IP: w.IP})] = true
+	}
+	var findings []finding.Finding
+	for _, o := range owners {
+		owner := spool.Owner{ID: o.ID, IP: o.IP}
+		if wrote[prune.Identity(owner)] {
+			findings = append(findings, prune.ShowsLife(owner, finding.Unknown, "has written a record since the scan"))
+		}
+	}
+	return findings
+}

@@ -55,7 +55,7 @@ func (ro *Rollout) scanSelected(ctx context.Context, filter Filter, visit func(s
 			return visit(node, slices.DeleteFunc(records, func(r scan.Record) bool { return !allows(ownerOf(&r.Record), r.Class) }))
 		},
 	})
-	s.ended = time.Now()
+	s.ended, s.countedAt = time.Now(), s.began
 	return s
 }
 
@@ -102,7 +102,7 @@ func hidesEvidence(f finding.Finding) bool {
 		return f.Code == finding.GateOtherEnvironment
 	}
 	aboutOnePublisher := strings.HasPrefix(string(f.Code), "publisher-")
-	return !aboutOnePublisher && f.Code != finding.RosterTooFew
+	return !aboutOnePublisher && f.Code != finding.RosterTooFew && f.Code != finding.RecordsLegacyAfterOpen
 }
 
 // prunedWith reports whether a plan has been used to prune this Redis, which shows that its prefix and database are right.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/prune"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
@@ -131,6 +132,12 @@ func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptio
 	})
 	defer job.Backup.Close()
 
+	// Only the feed sees an owner write a new key. A run without a rate mostly ends before it would ask again.
+	writes := feed.New(ro.Pool, ro.Plan.Records.Prefix, false)
+	defer writes.Close()
+	if ro.Rate > 0 {
+		writes.Follow(ctx)
+	}
 	latest := owners
 	askAt := nextAsk(latest.At)
 	job.Before = func() []finding.Finding {
@@ -139,7 +146,9 @@ func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptio
 		}
 		latest = ro.checkOwners(ctx, r.Command, latest.memory)
 		askAt = nextAsk(latest.At)
-		return revived(r.Prune.Owners, latest)
+		writes.CatchUp(ctx)
+		writes.Follow(ctx)
+		return slices.Concat(revived(r.Prune.Owners, latest), stillWriting(r.Prune.Owners, writes.WithWriters(nil, time.Now())))
 	}
 	notes := ro.newNoteKeeper(func(c *gate.Change, count int) { c.Pruned = count })
 	job.After = func(t prune.Tally) []finding.Finding {
@@ -152,7 +161,7 @@ func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptio
 	tally, findings := prune.Run(ctx, job)
 	r.Prune.Deletion = newDeletion(job.Records.Groups, job.Orphans, owners, tally)
 	r.Prune.Backup, r.Prune.BackupSHA256 = job.Backup.Path(), job.Backup.SHA256()
-	r.add(CheckPrune, slices.Concat(findings, notes.close(ctx, tally.Deleted+tally.Unconfirmed))...)
+	r.add(CheckPrune, slices.Concat(findings, writes.Unfollowed(), notes.close(ctx, tally.Deleted+tally.Unconfirmed))...)
 }
 
 // nextAsk is when to probe again, after a round that has just ended.

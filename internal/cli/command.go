@@ -15,7 +15,8 @@ import (
 func commands() []command {
 	return []command{
 		demoCommand(), initCommand(), validateCommand(), scanCommand(), pinCommand(), verifyCommand(), preflightCommand(),
-		applyCommand(), rollbackCommand(), statusCommand(), watchCommand(), explainCommand(), completionCommand(),
+		applyCommand(), rollbackCommand(), statusCommand(), watchCommand(), explainCommand(), listCommand(), pruneCommand(),
+		completionCommand(),
 	}
 }
 

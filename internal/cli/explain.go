@@ -18,7 +18,8 @@ func explainCommand() command {
 		name:    "explain",
 		summary: "show one record, and what each delete would do to it",
 		args:    "ID",
-		help: `ID is a sandbox ID or a whole key. It needs no plan.
+		help: `ID is a sandbox ID or a whole key. It needs no plan. With one, it also
+probes the publishers, and shows the state of the record's owner.
 
 Example:
   routegate explain i7k2m9x4q1w8e5r3t6y0u --redis 127.0.0.1:6379`,
@@ -29,7 +30,12 @@ Example:
 				return errors.New("explain takes one sandbox ID, as in `routegate explain i7k2m9x4q1w8e5r3t6y0u`")
 			}
 			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
-				return ro.Explain(ctx, in.args[0])
+				// A probe token that cannot be read must not keep the record from being shown.
+				var cannotProbe error
+				if s.hasPlan() {
+					ro.Verifier, cannotProbe = s.verifier(in, ro.Plan, ro.Pool.Connection())
+				}
+				return ro.Explain(ctx, in.args[0], cannotProbe)
 			})
 		},
 	}

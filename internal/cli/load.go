@@ -72,11 +72,15 @@ func (l *loader) load(in *invocation) (*setup, error) {
 	if !l.needsFleet {
 		return s, nil
 	}
-	s.Verifier, err = verify.New(plan, verify.Options{
+	s.Verifier, err = l.verifier(in, plan, conn)
+	return s, err
+}
+
+func (l *loader) verifier(in *invocation, plan *plans.Plan, conn connect.Redis) (*verify.Verifier, error) {
+	return verify.New(plan, verify.Options{
 		Only: l.wave, Getenv: in.Getenv, Progress: in.progress.step("Probing", "publishers"),
 		Secrets: []secret.Value{conn.Password, conn.SentinelPassword, secret.Clean(in.Getenv("NOMAD_TOKEN"))},
 	})
-	return s, err
 }
 
 // plan returns the plan, or the built-in one if none is given or needed.
@@ -84,7 +88,7 @@ func (l *loader) plan(in *invocation) (*plans.Plan, error) {
 	if l.streamed != nil {
 		return l.streamed, nil
 	}
-	if l.planPath == "" && !hasDefaultPlan() {
+	if !l.hasPlan() {
 		if l.needsFleet {
 			return nil, noPlan(in.command)
 		}
@@ -117,6 +121,9 @@ func isStream(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular()
 }
+
+// hasPlan reports whether a plan was named, or lies in the working folder.
+func (l *loader) hasPlan() bool { return l.planPath != "" || hasDefaultPlan() }
 
 func hasDefaultPlan() bool {
 	_, err := os.Lstat(defaultPlan)

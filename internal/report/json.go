@@ -15,9 +15,13 @@ func renderJSON(r Report, indent string) []byte {
 	if err := encoder.Encode(r); err != nil {
 		panic(err) // every value in a result was decoded from JSON or computed here
 	}
-	// encoding/json lets through DEL, C1 controls and bidirectional overrides, which terminals act on.
-	escaped := make([]byte, 0, plain.Len())
-	for _, c := range plain.String() {
+	return printableJSON(plain.String())
+}
+
+// printableJSON escapes what encoding/json lets through and terminals act on: DEL, C1 controls and bidirectional overrides.
+func printableJSON(text string) []byte {
+	escaped := make([]byte, 0, len(text))
+	for _, c := range text {
 		switch {
 		case c < 0x7f:
 			escaped = append(escaped, byte(c))

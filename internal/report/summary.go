@@ -73,6 +73,9 @@ func summarise(r Report) []section {
 	if !r.ExpectedPass.IsZero() {
 		sections = append(sections, section{"Expected", []string{"legacy records within their limit by " + stamp(r.ExpectedPass)}})
 	}
+	if r.Prune != nil {
+		sections = append(sections, pruneSections(r)...)
+	}
 	if r.Record != nil {
 		sections = append(sections, explanation(r.Record)...)
 	}

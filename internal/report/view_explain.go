@@ -36,6 +36,9 @@ func explanation(e *migrate.Explanation) []section {
 	if owner == nil {
 		owner = []string{"none named"}
 	}
+	if e.OwnerState != "" {
+		owner = append(owner, "state "+string(e.OwnerState))
+	}
 	expiry := "never"
 	if e.ExpiresIn != nil {
 		expiry = "in " + seconds(*e.ExpiresIn)

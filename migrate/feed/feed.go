@@ -65,10 +65,7 @@ func (f *Feed) Close() {
 
 // Scan counts the records, and follows every write from before the count begins.
 func (f *Feed) Scan(ctx context.Context, opts scan.Options) (scan.Census, []finding.Finding) {
-	if f.following == nil || f.following.life.Err() != nil {
-		f.Close()
-		f.following, f.unfollowed = f.follow(ctx)
-	}
+	f.Follow(ctx)
 	if f.mirrors && f.following != nil {
 		opts.Visit, opts.Restart = f.scanned, f.following.end
 		f.setMirror(&mirror{prefix: f.prefix, records: map[string]mirrored{}})

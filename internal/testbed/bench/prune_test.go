@@ -1,0 +1,63 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/internal/testbed/routetest"
+)
+
+// withOrphans gives 100 live publishers their records, and returns a plan and the records of one that was replaced.
+func withOrphans(b *testing.B, s *redistest.Server, live int, orphans routetest.Set) (string, routetest.Set) {
+	path := plan(b, s.Addr, grpc, fleet(b, 100, live/100, s))
+	orphans.Name, orphans.Owner, orphans.IP = "dead", "dead", "127.1.0.1"
+	orphans.Write(b, s.Client)
+	return path, orphans
+}
+
+func BenchmarkList(b *testing.B) {
+	s := redistest.Start(b)
+	path, _ := withOrphans(b, s, 900_000, routetest.Set{Legacy: 100_000})
+	list := func(name string, args ...string) entrant {
+		return entrant{"list " + name, append([]string{"sh", "-c", `exec "$@" >/dev/null`, "sh", routegate, "list"}, args...)}
+	}
+	entrants := []entrant{
+		scan(s.Addr), list("as text", "--redis", s.Addr), list("as CSV", "--redis", s.Addr, "--format", "csv"),
+		list("as JSON lines, with a plan", "-f", path, "--format", "jsonl"),
+	}
+	race(b, "1,000,000 rows", 3, uncounted, only(s), entrants...)
+	for _, e := range entrants {
+		printPeakMemory(b, e)
+	}
+}
+
+func BenchmarkPrune(b *testing.B) {
+	for _, shape := range []struct {
+		name    string
+		live    int
+		orphans routetest.Set
+	}{
+		{"100,000 of 1,000,000", 900_000, routetest.Set{Legacy: 100_000}},
+		{"50,000 records of 2 KB, of 60,000", 10_000, routetest.Set{Legacy: 50_000, Padding: 1750}},
+	} {
+		b.Run(shape.name, func(b *testing.B) {
+			s := redistest.Start(b)
+			path, orphans := withOrphans(b, s, shape.live, shape.orphans)
+			for range 3 {
+				orphans.Write(b, s.Client)
+				scanned := scan(s.Addr).run(b, s)
+				pruned := command("prune", "prune", "-f", path, "--yes", "--format", "json", "--backup", filepath.Join(b.TempDir(), "backup")).run(b, s)
+				if !strings.Contains(string(pruned.output), fmt.Sprint(`"deleted": `, orphans.Legacy)) {
+					b.Fatalf("not every orphan was deleted: %.2000s", pruned.output)
+				}
+				fmt.Printf("  pruning %s takes %.2fx a scan's %v, and %.2fx its CPU time with Redis's\n", shape.name,
+					pruned.wall.Seconds()/scanned.wall.Seconds(), scanned.wall, (pruned.client+pruned.redis).Seconds()/(scanned.client+scanned.redis).Seconds())
+			}
+		})
+	}
+}

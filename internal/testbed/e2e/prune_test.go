@@ -1,0 +1,158 @@
+package e2e_test
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/routegate/internal/simfleet"
+	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/internal/testbed/routetest"
+)
+
+// orphan writes records of a process that the first publisher has replaced.
+func (w *world) orphan(id string, count int, ttl time.Duration) routetest.Set {
+	set := routetest.Set{Name: id, Owner: id, IP: w.fleet[0].IP(), Legacy: count, TTL: ttl}
+	set.Write(w.t, w.client)
+	return set
+}
+
+// asPruner logs in as the user of docs/prune.md.
+func (w *world) asPruner() *world {
+	line := strings.Replace(manualACLs.FindString(read(w.t, "../../../docs/prune.md")), "PASSWORD", password, 1)
+	if ancient(w.server) {
+		line = strings.NewReplacer("%R~", "~", "+pexpiretime", "").Replace(line)
+	}
+	for _, node := range w.nodes() {
+		node.Do(strings.Fields(line)...)
+	}
+	return w.as("prune")
+}
+
+func newBackup(t testing.TB) string { return filepath.Join(t.TempDir(), "backup.jsonl") }
+
+func (w *world) holds(records int) {
+	w.t.Helper()
+	if got := len(w.snapshot()); got != records {
+		w.t.Fatalf("Redis holds %d records, not %d", got, records)
+	}
+}
+
+func TestPruneAndRestoreOnACluster(t *testing.T) {
+	t.Parallel()
+	w := clustered(t, 0, redistest.Options{}).publishers(newVersion, oldVersion, newVersion)
+	w.recordKeys = []string{"max_orphaned: 0", "max_legacy: 0"}
+	w.fleet[2].Stop()
+	w.orphan("dead", 500, time.Hour)
+	forever := w.orphan("forever", 5, -1)
+	owned := `{"orchestrator_id":"dead","orchestrator_ip":"` + w.fleet[0].IP() + `","execution_id":"e` + "\xff" + `"}`
+	check(t, w.client.Set(t.Context(), prefix+"\xfe", owned, time.Hour).Err())
+	check(t, w.client.Set(t.Context(), prefix+"nobody", `{"execution_id":"e"}`, 0).Err())
+	check(t, w.client.Set(t.Context(), prefix+"huge", owned+strings.Repeat(" ", 1<<20), 0).Err())
+	fresh := routetest.Set{Name: "fresh", Owner: "fresh", IP: w.fleet[0].IP(), Legacy: 3, Age: routetest.JustWritten}
+	fresh.Write(t, w.client)
+	before, backup := w.snapshot(), newBackup(t)
+
+	w.as("read").run("prune").exits(0, "warn prune-kept").says(`"orphans": 506`)
+	w.run("explain", forever.Key(0)).exits(0).says(`"owner_state": "replaced"`)
+	w.run("explain", fresh.Key(0)).exits(0).says(`"owner_state": "unknown"`)
+	w.run("prune", "--yes", "--owner", w.fleet[0].Info().Instance).exits(1, "fail prune-kept")
+	w.run("prune", "--yes", "--backup", backup, "--report", "json="+backup).exits(2)
+	w.run("prune", "--yes", "--backup", filepath.Join(backup, "nowhere")).exits(3, "unknown backup-failed")
+	w.holds(len(before))
+
+	pruner := w.asPruner()
+	pruner.run("prune", "--yes", "--backup", backup, "--reason", "ticket 7", "--format", "markdown").exits(0).says("506 deleted", "ticket 7", "Plan digest")
+	w.holds(len(before) - 506)
+	w.run("status").exits(0).says(`"pruned": 506`, "ticket 7")
+	w.run("prune", "--yes", "--backup", backup).exits(2)
+	info, err := os.Stat(backup)
+	check(t, err)
+	if info.Mode().Perm() != 0o600 {
+		t.Errorf("the backup has mode %v", info.Mode())
+	}
+
+	elsewhere := standalone(t)
+	elsewhere.run("prune", "--restore", backup).exits(1, "fail backup-foreign")
+	w.run("prune", "--restore", file(t, "damaged", strings.Replace(read(t, backup), "execution_id", "Execution_id", 1))).exits(2).says("checksum")
+	w.holds(len(before) - 506)
+	pruner.run("prune", "--restore", backup, "--owner", "forever").exits(0).says(`"restored": 5`)
+	pruner.run("prune", "--restore", file(t, "torn", read(t, backup)+`{"key":"sand`)).exits(0, "warn backup-torn").says(`"restored": 501`, `"existing": 5`)
+	if changed := before.Changed(w.snapshot(), time.Second); changed > 0 {
+		t.Errorf("%d records differ after the restore", changed)
+	}
+}
+
+func TestPruneNeedsItsEvidenceButNoMemory(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.orphan("dead", 20, time.Hour)
+	w.server.Do("ACL", "SETUSER", "default", "-hgetall")
+	w.run("prune", "--yes", "--backup", newBackup(t)).exits(3, "unknown redis-denied")
+	w.run("list", "--orphaned", "--format", "csv").exits(3).says("may be incomplete")
+	w.holds(24)
+
+	w.server.Do("ACL", "SETUSER", "default", "+hgetall")
+	w.server.Do("CONFIG", "SET", "maxmemory", "1")
+	backup := newBackup(t)
+	w.run("prune", "--yes", "--backup", backup).exits(0)
+	w.run("prune", "--restore", backup).exits(3, "unknown redis-out-of-memory")
+	w.holds(4)
+}
+
+func TestPruneStopsWhenAnOwnerShowsLife(t *testing.T) {
+	t.Parallel()
+	for name, revive := range map[string]func(*world){
+		"answers": func(w *world) { w.fleet[0].Update(func(info *simfleet.Info) { info.Instance = "dead" }) },
+		"writes a new key": func(w *world) {
+			routetest.Set{Name: "new", Owner: "dead", IP: w.fleet[0].IP(), Legacy: 1, Age: routetest.JustWritten}.Write(w.t, w.client)
+		},
+		"rewrites": func(w *world) { w.orphan("dead", 400, 2*time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := standalone(t).intercept().publishers(newVersion)
+			w.orphan("dead", 400, time.Hour)
+			o := w.meanwhile([]string{"prune", "--yes", "--rate", "130", "--backup", newBackup(t)}, word("evalsha"), 1, func() { revive(w) })
+			if !o.has("fail prune-owner-alive") && !o.has("unknown prune-owner-alive") {
+				o.fail("want it to stop")
+			}
+		})
+	}
+}
+
+func TestListRows(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.orphan("dead", 40_000, time.Hour) // enough to need the temporary file
+	w.server.Do("SET", prefix+"=SUM(A1)", `{"execution_id":"@x;=y\u001b[2J"}`)
+
+	rows, err := csv.NewReader(strings.NewReader(w.run("list", "--format", "csv").exits(0).stdout)).ReadAll()
+	check(t, err)
+	states, formula := map[string]int{}, regexp.MustCompile("(^|;)[-=+@]|\x1b")
+	for _, row := range rows[1:] {
+		states[row[5]]++
+		if formula.MatchString(row[0]) || formula.MatchString(row[6]) {
+			t.Errorf("the row %q is not safe", row)
+		}
+	}
+	if states["replaced"] != 40_000 || states[""] != 1 || len(rows) != 40_006 {
+		t.Errorf("the states are %v", states)
+	}
+
+	lines := start(t, nil, "list", "--redis", w.server.Addr, "--class", "lifecycle", "--format", "jsonl").wait().exits(0).stdout
+	first, _, _ := strings.Cut(lines, "\n")
+	if strings.Count(lines, "\n") != 2 || !json.Valid([]byte(first)) {
+		t.Errorf("want two lines of JSON:\n%s", lines)
+	}
+	out, err := exec.Command("sh", "-c", `{ "$0" list --redis "$1"; echo "exit $?" >&2; } | head -n 1 >/dev/null`, binary, w.server.Addr).CombinedOutput()
+	if err != nil || string(out) != "exit 0\n" {
+		t.Errorf("a closed pipe gave %v: %s", err, out)
+	}
+}
