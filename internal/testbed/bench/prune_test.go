@@ -42,8 +42,8 @@ func BenchmarkPrune(b *testing.B) {
 		live    int
 		orphans routetest.Set
 	}{
-		{"100,000 of 1,000,000", 900_000, routetest.Set{Legacy: 100_000}},
-		{"50,000 records of 2 KB, of 60,000", 10_000, routetest.Set{Legacy: 50_000, Padding: 1750}},
+		{"a tenth of a million records", 900_000, routetest.Set{Legacy: 100_000}},
+		{"50000 records of 2 KB out of 60000", 10_000, routetest.Set{Legacy: 50_000, Padding: 1750}},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			s := redistest.Start(b)

@@ -14,6 +14,7 @@ import (
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
+	"example.com/routegate/migrate/prune"
 )
 
 // orphan writes records of a process that the first publisher has replaced.
@@ -155,4 +156,24 @@ func TestListRows(t *testing.T) {
 	if err != nil || string(out) != "exit 0\n" {
 		t.Errorf("a closed pipe gave %v: %s", err, out)
 	}
+}
+
+func TestPruneKeepsToItsEnvironmentAndPassesTheFence(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.publisherKeys = []string{"lifecycle_writes: after_gate"}
+	w.topKeys = []string{"environment: production"}
+	w.run("apply").exits(0)
+	w.orphan("dead", 20, time.Hour)
+	w.topKeys = []string{"environment: staging"}
+	w.run("prune", "--yes", "--backup", newBackup(t)).exits(1, "fail gate-other-environment")
+	w.holds(24)
+
+	w.topKeys = nil
+	if !ancient(w.server) {
+		// This is the rule that a fence leaves on route keys. The history's key is outside it.
+		w.server.Do("ACL", "SETUSER", "default", "-eval", "-evalsha", "+evalsha|"+prune.Script.SHA1(), "(+eval +evalsha ~[^s]*)")
+	}
+	w.run("prune", "--yes", "--backup", newBackup(t)).exits(0)
+	w.holds(4)
 }
