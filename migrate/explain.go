@@ -101,6 +101,9 @@ func effects(record route.Record) []Effect {
 		legacy = race
 	}
 	switch {
+	case record.Reason.OverLimit():
+		const unjudged = "may or may not delete it: the record is too large to judge"
+		owner, legacy, lifecycle = unjudged, unjudged, unjudged
 	case record.Reason == route.NotJSON:
 		// Redis's parser accepts some of what strict JSON forbids, such as NaN.
 		const unsure = "refuses it, unless Redis's laxer parser can read it"
