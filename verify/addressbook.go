@@ -93,6 +93,7 @@ func (b *addressBook) note(at *endpoint, s sighting) {
 	}
 	at.unresolved = cmp.Or(at.unresolved, b.lookups[s.addr.Host].problem)
 	at.certainty = max(at.certainty, s.certainty)
+	at.lastCommand = latest(at.lastCommand, s.lastCommand)
 	// A connection vouches for a host, and not for a port that text in Redis gives it.
 	otherPort := s.wholeHost && s.origin == peerOfRedis && at.addr.Port != b.hostPort
 	if !otherPort {

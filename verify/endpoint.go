@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/verify/probe"
@@ -25,6 +26,8 @@ type endpoint struct {
 	sources   []string
 	workloads []string
 	replies   []probe.Reply
+	// lastCommand is when its host last sent a command to Redis.
+	lastCommand time.Time
 }
 
 func compareEndpoints(a, b *endpoint) int {

@@ -3,6 +3,7 @@ package verify
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/verify/probe"
@@ -12,6 +13,7 @@ import (
 type roster struct {
 	rules      rules
 	wave       wave
+	began      time.Time
 	processes  []*process
 	byInstance map[string]*process
 	// answering has the live processes at each endpoint, and missing the one for what did not answer there.
@@ -27,7 +29,7 @@ type roster struct {
 // each step adds only what the earlier ones leave unaccounted for.
 func identify(rules rules, s survey) []*process {
 	r := &roster{
-		rules: rules, wave: s.wave, byInstance: map[string]*process{}, ownsInWave: map[string]bool{},
+		rules: rules, wave: s.wave, began: s.began, byInstance: map[string]*process{}, ownsInWave: map[string]bool{},
 		answering: map[*endpoint][]*process{}, missing: map[*endpoint]*process{},
 	}
 	for _, seen := range s.sightings {
@@ -153,7 +155,9 @@ func (r *roster) addUnanswered(at *endpoint) {
 	unchecked := failed && failure.Outcome == probe.Unchecked
 	unreadable := failed && at.certainty >= ifAlive && (failure.Outcome == probe.Garbled || at.answered())
 	mayBeFrozen := failed && at.certainty >= unlessRefused && failure.TimedOut()
-	expected := at.certainty == always || mayBeFrozen
+	// A waiver says that the host is a publisher's, so its commands are not another service's.
+	waivedButActive := slices.Contains(at.sources, sourceWaivers) && r.began.Sub(at.lastCommand) < quietTime
+	expected := at.certainty == always || mayBeFrozen || waivedButActive
 	if unchecked || unreadable || (expected && answers == 0) {
 		p := r.missingAt(at)
 		p.wholeAddress = expected
