@@ -116,7 +116,7 @@ func (ro *Rollout) Prune(ctx context.Context, opts PruneOptions) Result {
 
 // advisesPrune is true of the warnings that only point at what prune's own report shows.
 func advisesPrune(f finding.Finding) bool {
-	return f.Code == finding.PublisherReplaced || f.Code == finding.RecordsLegacyNoExpiry
+	return slices.Contains([]finding.Code{finding.PublisherReplaced, finding.PublisherWaived, finding.RecordsLegacyNoExpiry}, f.Code)
 }
 
 func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptions, owners ownerCheck, job prune.Job) {

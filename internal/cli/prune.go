@@ -15,7 +15,7 @@ import (
 type pruning struct {
 	session
 	filter                  migrate.Filter
-	yes, otherRedis         bool
+	yes, dryRun, otherRedis bool
 	backup, restore, reason string
 	rate                    int
 }
@@ -35,6 +35,7 @@ Examples:
   routegate prune --restore routegate-prune-20270102T104711Z.jsonl`,
 		flags: p.flags(append(filterFlags(&p.filter),
 			switchFlag(&p.yes, "yes", "delete the orphans"),
+			switchFlag(&p.dryRun, "dry-run", "only show what would go, which is the default"),
 			fileFlag(&p.backup, "backup", "save them in the new `FILE`, not in a dated one"),
 			fileFlag(&p.restore, "restore", "put back the records of the backup `FILE`"),
 			switchFlag(&p.otherRedis, "other-redis", "restore a backup that came from another Redis"),
@@ -47,6 +48,9 @@ Examples:
 				return errors.New("a backup is a file on disk, and cannot be a stream: name a file")
 			}
 			in.inputs.add(p.backup, p.restore)
+			if p.dryRun && (p.yes || p.restore != "") {
+				return errors.New("--dry-run cannot go with --yes or --restore, which change records: give only one")
+			}
 			if p.restore != "" {
 				return p.runRestore(ctx, in)
 			}

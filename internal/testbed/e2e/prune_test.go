@@ -63,6 +63,7 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 	w.as("read").run("prune").exits(0, "warn prune-kept").says(`"orphans": 506`)
 	w.run("explain", forever.Key(0)).exits(0).says(`"owner_state": "replaced"`)
 	w.run("explain", fresh.Key(0)).exits(0).says(`"owner_state": "unknown"`)
+	w.run("prune", "--yes", "--dry-run").exits(2)
 	w.run("prune", "--yes", "--owner", w.fleet[0].Info().Instance).exits(1, "fail prune-kept")
 	w.run("prune", "--yes", "--backup", backup, "--report", "json="+backup).exits(2)
 	w.run("prune", "--yes", "--backup", filepath.Join(backup, "nowhere")).exits(3, "unknown backup-failed")
