@@ -36,7 +36,6 @@ func firstNumber(label, text string) float64 {
 	return n
 }
 
-
 func BenchmarkInterrupt(b *testing.B) {
 	s := redistest.Start(b)
 	s.Freeze()

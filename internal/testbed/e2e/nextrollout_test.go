@@ -15,12 +15,11 @@ func (w *world) nextPlan() *world {
 	return &other
 }
 
-func (o outcome) promise(want string) outcome {
+func (o outcome) promise(want string) {
 	o.t.Helper()
 	if o.Gate == nil || o.Gate.Promise != want {
 		o.fail("want the promise %q", want)
 	}
-	return o
 }
 
 func (w *world) runs(p *simfleet.Publisher, version string) {

@@ -15,7 +15,7 @@ import (
 	"example.com/routegate/lua"
 )
 
-// replacing is traffic from stock publishers that have the fix: VMs are replaced, and each old one stops late.
+// replacing is load on a lifecycle-delete script: VMs are replaced, and each old one stops late.
 type replacing struct {
 	w       *world
 	cancel  context.CancelFunc

@@ -63,7 +63,7 @@ func (f *Fleet) connect(ip string) redis.UniversalClient {
 		Addrs: []string{f.seed}, IsClusterMode: f.cluster, Dialer: dialer.DialContext,
 		MinIdleConns: idleConnections, PoolSize: 2 * idleConnections,
 		// A real call gives up after a second, which a busy test machine can take by itself.
-		ReadTimeout: time.Minute,
+		ContextTimeoutEnabled: true,
 		// Idle connections hold their buffers, and a simulation has thousands.
 		ReadBufferSize: 1024, WriteBufferSize: 1024,
 	})

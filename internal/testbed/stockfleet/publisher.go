@@ -1,6 +1,7 @@
 package stockfleet
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -151,12 +152,14 @@ func (p *Publisher) Write(vm VM, age time.Duration) {
 }
 
 // Delete runs the release's script for a VM that has stopped: EVALSHA, and on
-// NOSCRIPT, EVAL. It reports whether the script removed the route.
+// NOSCRIPT, EVAL, within one second. It reports whether the script removed the route.
 func (p *Publisher) Delete(vm VM) (bool, error) {
 	args := []any{vm.Execution}
 	if p.release.Fixed {
 		args = append(args, vm.Lifecycle)
 	}
-	answer, err := redis.NewScript(p.release.Script).Run(p.fleet.t.Context(), p.client, []string{vm.Key()}, args...).Int()
+	ctx, cancel := context.WithTimeout(p.fleet.t.Context(), time.Second)
+	defer cancel()
+	answer, err := redis.NewScript(p.release.Script).Run(ctx, p.client, []string{vm.Key()}, args...).Int()
 	return answer == 1, err
 }
