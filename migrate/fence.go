@@ -18,6 +18,8 @@ const refusalsRecentFor = 2 * time.Minute
 // Fence is the fence's section of a result.
 type Fence struct {
 	fence.Status
+	// Commands are the ACL commands that would make the fence that of the plan, once each.
+	Commands []string `json:"commands,omitempty"`
 	// Refusals are the hosts whose deletes Redis has refused recently. It is nil if they were not looked for.
 	Refusals []fence.Refusal `json:"refusals,omitzero"`
 }
@@ -34,7 +36,7 @@ func (ro *Rollout) checkFence(ctx context.Context, m mode, r *round, nodes []sha
 			status, problems = ro.raiseFence(ctx, r, nodes, *standing)
 			r.repairs = append(r.repairs, restored(status)...)
 		}
-		r.Fence = &Fence{Status: status}
+		r.Fence = &Fence{Status: status, Commands: commandsOf(status)}
 		// The standing fence may be beyond repair, such as for a script that the plan has dropped.
 		aboutToBeReplaced := m.effect == applies && !sameFence(standing, planned)
 		if !aboutToBeReplaced {
@@ -44,9 +46,10 @@ func (ro *Rollout) checkFence(ctx context.Context, m mode, r *round, nodes []sha
 
 	if planned != nil && !sameFence(standing, planned) {
 		status, problems := fence.Check(ctx, nodes, *planned)
-		if standing == nil || m.apply != nil {
+		if standing == nil {
 			r.Fence = &Fence{Status: status}
 		}
+		r.Fence.Commands = commandsOf(status)
 		// Under an open gate, preflight and watch want the fence that the plan asks for.
 		overdue := m.apply == nil && standing == nil && r.gate.intended().Enabled
 		if !overdue {
@@ -55,6 +58,16 @@ func (ro *Rollout) checkFence(ctx context.Context, m mode, r *round, nodes []sha
 		findings = append(findings, problems...)
 	}
 	return findings
+}
+
+func commandsOf(status fence.Status) []string {
+	var commands []string
+	for _, at := range status.Nodes {
+		if at.Command != "" && !slices.Contains(commands, at.Command) {
+			commands = append(commands, at.Command)
+		}
+	}
+	return commands
 }
 
 func restored(status fence.Status) []string {

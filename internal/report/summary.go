@@ -69,6 +69,8 @@ func summarise(r Report) []section {
 	}
 	if r.Fence != nil {
 		sections = append(sections, section{"Fence", fenceLines(r.Fence)})
+	} else if r.Gate != nil && r.Gate.Enabled {
+		sections = append(sections, section{"Fence", []string{noFence}})
 	}
 	if !r.ExpectedPass.IsZero() {
 		sections = append(sections, section{"Expected", []string{"legacy records within their limit by " + stamp(r.ExpectedPass)}})

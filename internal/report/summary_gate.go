@@ -38,6 +38,8 @@ func acknowledgementLine(g *migrate.Gate) string {
 	return fmt.Sprintf("applied by %s of %s", prose.Number(applied), prose.Count(len(g.Acknowledgements), "registered publisher"))
 }
 
+const noFence = "none, so an old build that comes back can delete live routes"
+
 func fenceLines(f *migrate.Fence) []string {
 	// A node is fenced only if every user on it is.
 	fenced := map[string]bool{}
@@ -47,6 +49,9 @@ func fenceLines(f *migrate.Fence) []string {
 	}
 	up := count(slices.Collect(maps.Values(fenced)), func(up bool) bool { return up })
 	line := fmt.Sprintf("up on %d of %s", up, prose.Count(len(fenced), "node"))
+	if len(fenced) == 0 {
+		line = "recorded; no node was asked"
+	}
 	if len(f.Users) > 0 {
 		line += ", for " + prose.Clip(strings.Join(f.Users, ", "), longestLine)
 	}
@@ -66,11 +71,5 @@ func fenceCommands(r Report) []table {
 	if r.Fence == nil || !r.DryRun {
 		return nil
 	}
-	var commands []string
-	for _, p := range r.Fence.Nodes {
-		if p.Command != "" && !slices.Contains(commands, p.Command) {
-			commands = append(commands, p.Command)
-		}
-	}
-	return []table{tabulate(commands, func(command string) []string { return []string{command} }, "To raise the fence").uncut()}
+	return []table{tabulate(r.Fence.Commands, func(command string) []string { return []string{command} }, "To raise the fence").uncut()}
 }

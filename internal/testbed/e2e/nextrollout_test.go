@@ -34,7 +34,7 @@ func TestTheRequirementIsRaisedInPlace(t *testing.T) {
 
 	w.runs(w.fleet[0], "0.18.0")
 	next.run("preflight").exits(1, "fail publisher-outdated", "warn gate-other-plan").promise("holds")
-	if o := next.run("preflight", "--format", "text").says("guarantee holds"); strings.Contains(o.stdout, "rollback") {
+	if o := next.run("preflight", "--format", "text").says("guarantee holds", "an old build that comes back"); strings.Contains(o.stdout, "rollback") {
 		o.fail("want no advice to roll back")
 	}
 	next.run("apply").exits(1).gate(true, 1)

@@ -42,7 +42,7 @@ func TestWithPromtoolOnARealWatch(t *testing.T) {
 	w.topKeys = []string{"environment: staging"}
 	w.run("apply").exits(0)
 	listen := nowhere()
-	watch := w.requiring("0.19.0").start("watch", "--interval", "50ms", "--listen", listen)
+	watch := w.nextPlan().start("watch", "--interval", "50ms", "--listen", listen)
 
 	// pages requires these pages, as a JSON list's items, if /metrics stays as it is for half an hour.
 	pages := func(want string) {
