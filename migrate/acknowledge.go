@@ -19,6 +19,8 @@ const (
 	acknowledgeFloor = 3 * time.Second
 	// acknowledgeWithin is how long a live publisher may take to apply an open gate.
 	acknowledgeWithin = 10 * time.Second
+	// stalledFor is how long a later change goes on waiting for a publisher that stalled at an earlier one.
+	stalledFor = time.Hour
 )
 
 // Acknowledgement is a registered publisher, and whether it has applied the gate's current state.
@@ -65,7 +67,7 @@ func unacknowledged(g *gateReading, waivers []plans.Waiver) []finding.Finding {
 		}
 		f := notApplied(h, g.state)
 		silent := h.Err == nil && !h.Live
-		silentBeforeTheChange := g.state.ChangedAt.Sub(h.Seen) > gate.LiveFor
+		silentBeforeTheChange := firstMissed(g, h).Sub(h.Seen) > gate.LiveFor
 		waived := slices.ContainsFunc(waivers, func(w plans.Waiver) bool {
 			return strings.EqualFold(w.Publisher, h.Instance) && !g.localNow.After(w.Until)
 		})
@@ -79,6 +81,19 @@ func unacknowledged(g *gateReading, waivers []plans.Waiver) []finding.Finding {
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// firstMissed is when the first recent change was made that a publisher has not
+// applied. Running a command again therefore does not excuse a publisher that stalled.
+func firstMissed(g *gateReading, h gate.Heartbeat) time.Time {
+	first := g.state.ChangedAt
+	for _, entry := range g.history {
+		recent := g.redisNow.Sub(entry.At) < stalledFor
+		if !entry.IsNote() && recent && entry.Epoch > h.Epoch && entry.At.Before(first) {
+			first = entry.At
+		}
+	}
+	return first
 }
 
 func notApplied(h gate.Heartbeat, state gate.State) finding.Finding {

@@ -39,10 +39,11 @@ func (d *drift) observe(r *Result, events []string) {
 	if r.Gate != nil {
 		c.Events = append(c.Events, d.observeGate(r.Gate.State)...)
 	}
-	if d.gate.ChangeID != d.newest.ChangeID {
-		// It also covers a loss of the history and the heartbeats with the gate.
-		r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.Code == finding.GateVanished })
-		r.add(CheckGate, vanished(finding.Fail, d.newest))
+	// The round itself finds a loss that the history or a heartbeat shows.
+	if d.gate.ChangeID != d.newest.ChangeID && !r.blockedBy(finding.GateVanished) {
+		lost := vanished(finding.Fail, d.newest)
+		lost.Hint = "Only this watcher remembers it. Run `routegate apply` or `routegate rollback` again, whichever was last."
+		r.add(CheckGate, lost)
 		if r.Gate != nil && r.Gate.Enabled {
 			r.Gate.Promise = PromiseBroken
 		}
@@ -75,7 +76,7 @@ func without(a, b []finding.Finding) []finding.Finding {
 func (d *drift) observeGate(state gate.State) []string {
 	changed := state.ChangeID != d.gate.ChangeID
 	d.gate = state
-	if !changed {
+	if !changed || state.Epoch == 0 {
 		return nil
 	}
 	// After a total loss the epochs start again, so the time of the change decides.

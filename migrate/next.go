@@ -17,11 +17,11 @@ const (
 	checkAgain
 )
 
-// step is an action. With checkAgain it says when, and whether to scan.
+// step is an action. With checkAgain it says when, and with what effort.
 type step struct {
 	action action
 	pause  time.Duration
-	rescan bool
+	effort effort
 }
 
 // situation is all that decides what follows a round.
@@ -37,8 +37,8 @@ type situation struct {
 	passingSince time.Time
 	stableFor    time.Duration
 
-	// scanned is set unless the round reused an earlier scan, and scanDue is when the next one is due.
-	scanned bool
+	// effort is that of the round, and scanDue is when the next scan is due.
+	effort  effort
 	scanDue time.Time
 	// onlyScans is set for a command that learns nothing new without a scan.
 	onlyScans bool
@@ -56,7 +56,7 @@ func next(s situation) step {
 	case !s.passed && (s.hopeless || !s.now.Before(s.deadline)):
 		return step{action: finish}
 	case !s.passed && s.onlyScans:
-		return step{action: checkAgain, pause: min(s.scanPause(), s.deadline.Sub(s.now)), rescan: true}
+		return step{action: checkAgain, pause: min(s.scanPause(), s.deadline.Sub(s.now)), effort: fromScratch}
 	case !s.passed:
 		return s.after(min(roundPause, s.deadline.Sub(s.now)))
 	case !stable:
@@ -64,10 +64,10 @@ func next(s situation) step {
 		if left > roundPause {
 			return s.after(roundPause)
 		}
-		return step{action: checkAgain, pause: max(left, 0), rescan: true}
-	case !s.scanned:
-		// A pass never rests on an old scan.
-		return step{action: checkAgain, rescan: true}
+		return step{action: checkAgain, pause: max(left, 0), effort: fromScratch}
+	case s.effort != fromScratch:
+		// A pass never rests on an old scan, or on a host's old answer.
+		return step{action: checkAgain, effort: fromScratch}
 	case s.opensGate:
 		return step{action: openGate}
 	}
@@ -75,7 +75,10 @@ func next(s situation) step {
 }
 
 func (s situation) after(pause time.Duration) step {
-	return step{action: checkAgain, pause: pause, rescan: !s.now.Add(pause).Before(s.scanDue)}
+	if s.now.Add(pause).Before(s.scanDue) {
+		return step{action: checkAgain, pause: pause, effort: reuseScan}
+	}
+	return step{action: checkAgain, pause: pause, effort: scanAgain}
 }
 
 // scanPause spaces the scans of a wait for records to expire. The pause grows with

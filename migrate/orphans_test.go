@@ -31,7 +31,7 @@ func TestChooseOrphans(t *testing.T) {
 		check := ownerCheck{doubts: c.doubts, publishers: map[spool.Owner]verify.Publisher{
 			here: {State: verify.Replaced}, elsewhere: {State: c.stateElsewhere}, {}: {State: verify.Waived},
 		}}
-		owners := []scan.Owner{{ID: here.ID, IP: here.IP}, {ID: elsewhere.ID, IP: elsewhere.IP, LastWrite: c.wroteElsewhere}}
+		owners := []scan.Owner{{ID: here.ID, IP: here.IP}, {ID: elsewhere.ID, IP: elsewhere.IP, Writes: route.Writes{LastWrite: c.wroteElsewhere}}}
 		chosen, _ := chooseOrphans([]spool.Group{{Kind: c.kind, Records: 1}}, owners, check, quietSince)
 		if chosen[0] != c.want {
 			t.Errorf("%s: chosen is %v", name, chosen[0])

@@ -72,7 +72,7 @@ type ownerCheck struct {
 
 // checkOwners probes the publishers. It scans first, unless earlier holds a complete scan.
 func (ro *Rollout) checkOwners(ctx context.Context, command string, earlier memory) ownerCheck {
-	r := ro.round(ctx, mode{command: command, checks: []Check{CheckPublishers}}, earlier, false)
+	r := ro.round(ctx, mode{command: command, checks: []Check{CheckPublishers}}, earlier, reuseScan)
 	c := ownerCheck{round: r, publishers: map[spool.Owner]verify.Publisher{}}
 	owners := r.memory.scan.census.Owners
 	for _, p := range r.Publishers {

@@ -28,7 +28,7 @@ func (f fleetCheck) addTo(r *Result) {
 // checkPublishers gathers what Redis knows of the publishers, and has them probed and judged.
 func (ro *Rollout) checkPublishers(ctx context.Context, m mode, r *round, nodes []shards.Node) fleetCheck {
 	scan := r.memory.scan
-	evidence := verify.Evidence{Owners: ownersOf(scan.census, m.feed), Earlier: r.memory.roster}
+	evidence := verify.Evidence{Owners: ownersOf(scan.census, m.feed), Earlier: r.memory.roster, AskEveryClient: r.effort == fromScratch}
 	if scan.census.Complete {
 		evidence.ScannedAt = scan.countedAt
 	}

@@ -24,16 +24,15 @@ type lastScan struct {
 // nextDue keeps the scans of a waiting command to a tenth of its time.
 func (s lastScan) nextDue() time.Time { return s.ended.Add(9 * s.ended.Sub(s.began)) }
 
-// takeCensus scans if rescan is set, or if the last scan was not complete or writes since then
+// takeCensus scans if the round's effort asks for it, or if the last scan was not complete or writes since then
 // were missed. Otherwise it uses the feed's count, or failing that the last scan's.
-func (ro *Rollout) takeCensus(ctx context.Context, m mode, r *round, rescan bool) {
+func (ro *Rollout) takeCensus(ctx context.Context, m mode, r *round) {
 	last := &r.memory.scan
 	missedWrites := m.feed != nil && !m.feed.CatchUp(ctx)
 	inexact := missedWrites || !last.census.Complete
 	// However often Redis disturbs them, scans leave it as much time as they take.
 	rested := time.Since(last.ended) >= last.ended.Sub(last.began)
-	r.scanned = rescan || (inexact && rested)
-	if r.scanned {
+	if r.effort >= scanAgain || (inexact && rested) {
 		*last = ro.scan(ctx, m)
 	} else if m.feed != nil {
 		if census, mirrored := m.feed.Census(time.Now()); mirrored {
@@ -117,8 +116,7 @@ func ownersOf(census scan.Census, writes *feed.Feed) []verify.Owner {
 	owners := make([]verify.Owner, len(all))
 	for i, o := range all {
 		owners[i] = verify.Owner{
-			ID: o.ID, IP: o.IP, Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire,
-			LastWrite: o.LastWrite, LastLegacyWrite: o.LastLegacyWrite,
+			ID: o.ID, IP: o.IP, Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire, Writes: o.Writes,
 		}
 	}
 	return owners

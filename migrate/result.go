@@ -114,7 +114,11 @@ func (r *Result) add(check Check, findings ...finding.Finding) {
 func merged(a, b []finding.Finding) []finding.Finding {
 	all := append(append([]finding.Finding{}, a...), b...)
 	finding.Sort(all)
-	return slices.Compact(all)
+	// Two checks that meet one fault may give it different hints.
+	return slices.CompactFunc(all, func(x, y finding.Finding) bool {
+		x.Hint = y.Hint
+		return x == y
+	})
 }
 
 func (r *Result) passed() bool { return r.Verdict == finding.Passed }

@@ -5,6 +5,7 @@ package migrate
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"example.com/routegate/internal/finding"
@@ -50,7 +51,8 @@ func Refused(command string, cause error) Result {
 }
 
 func badInput(command string, cause error, hint string) finding.Finding {
-	return finding.Finding{Level: finding.Unknown, Code: finding.BadInput, Subject: command, Message: cause.Error(), Hint: hint}
+	message := strings.Join(strings.Fields(cause.Error()), " ")
+	return finding.Finding{Level: finding.Unknown, Code: finding.BadInput, Subject: command, Message: message, Hint: hint, Group: message}
 }
 
 // Validate reports a plan that has loaded, and so is valid. It contacts nothing.

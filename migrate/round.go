@@ -20,12 +20,21 @@ type memory struct {
 	roster    verify.Result
 }
 
+// effort is how much of the earlier rounds' work a round does again.
+type effort int
+
+const (
+	reuseScan effort = iota
+	scanAgain
+	// fromScratch also asks every connected host again. Only such a round can end in a pass.
+	fromScratch
+)
+
 // round is one run of a command's checks.
 type round struct {
 	*Result
 	memory memory
-	// scanned is set if the round made its own scan, and did not reuse an earlier one.
-	scanned bool
+	effort effort
 	// gate is nil if it was not needed or could not be read.
 	gate *gateReading
 	// heartbeats are those that the roster was judged with.
@@ -36,8 +45,8 @@ type round struct {
 
 // round makes a command's checks once. It reads the gate first, so that any later
 // change shows in the epoch. It probes last, right before the gate may open.
-func (ro *Rollout) round(ctx context.Context, m mode, earlier memory, rescan bool) *round {
-	r := &round{Result: ro.result(m.command), memory: earlier}
+func (ro *Rollout) round(ctx context.Context, m mode, earlier memory, e effort) *round {
+	r := &round{Result: ro.result(m.command), memory: earlier, effort: e}
 
 	if m.makes(CheckPublishers) || ro.Plan.Environment != "" {
 		node, reached := ro.Pool.Locate(ctx, gate.StateKey)
@@ -51,7 +60,7 @@ func (ro *Rollout) round(ctx context.Context, m mode, earlier memory, rescan boo
 	}
 
 	if m.makes(CheckRecords) || m.makes(CheckPublishers) {
-		ro.takeCensus(ctx, m, r, rescan)
+		ro.takeCensus(ctx, m, r)
 	}
 	switch {
 	case m.makes(CheckScripts):

@@ -28,7 +28,7 @@ func (ro *Rollout) run(ctx context.Context, m mode) *round {
 	}
 
 	s.roundBegan = began
-	r := ro.round(ctx, m, memory{}, true)
+	r := ro.round(ctx, m, memory{}, fromScratch)
 	contention := 0
 	for ctx.Err() == nil {
 		s = s.updated(r, ro.expectedPass(r), hopeless(m, r))
@@ -45,7 +45,7 @@ func (ro *Rollout) run(ctx context.Context, m mode) *round {
 				r.add(CheckGate, keptChanging())
 				break
 			}
-			step.rescan, step.pause = true, min(time.Duration(contention-1)*roundPause/4, roundPause)
+			step.effort, step.pause = fromScratch, min(time.Duration(contention-1)*roundPause/4, roundPause)
 		}
 
 		if ro.OnWait != nil && step.pause > 0 {
@@ -56,7 +56,7 @@ func (ro *Rollout) run(ctx context.Context, m mode) *round {
 		}
 		s.roundBegan = time.Now()
 		// A round that was cut short says less than the one before.
-		if following := ro.round(ctx, m, r.memory, step.rescan); ctx.Err() == nil {
+		if following := ro.round(ctx, m, r.memory, step.effort); ctx.Err() == nil {
 			r = following
 		}
 	}
@@ -70,7 +70,7 @@ func (s situation) updated(r *round, expectedPass time.Time, hopeless bool) situ
 		s.passingSince = s.now
 	}
 	s.passed, s.hopeless, s.expectedPass = r.passed(), hopeless, expectedPass
-	s.scanned, s.scanDue = r.scanned || r.Records == nil, r.memory.scan.nextDue()
+	s.effort, s.scanDue = r.effort, r.memory.scan.nextDue()
 	return s
 }
 

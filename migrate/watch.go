@@ -65,9 +65,8 @@ func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 	// The scan and the proofs may be for another plan. Outdated publishers must not be forgotten.
 	w.memory = memory{roster: w.memory.roster}
 
-	for {
-		rescan := !time.Now().Before(nextScan(w.memory.scan, m.feed.Mirrors(), w.Interval))
-		r := ro.round(ctx, m, w.memory, rescan)
+	for e := fromScratch; ; {
+		r := ro.round(ctx, m, w.memory, e)
 		if w.refusal != nil {
 			r.add(CheckPlan, badInput("watch", w.refusal, "The plan from before stays in force. Correct the file, and watch takes it up."))
 		}
@@ -82,6 +81,10 @@ func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 		pause := min(w.Interval, max(quickPause, pausePerPublisher*time.Duration(len(r.Publishers))))
 		if !awaitNews(ctx, m.feed.News(), pause) {
 			return
+		}
+		e = reuseScan
+		if !time.Now().Before(nextScan(w.memory.scan, m.feed.Mirrors(), w.Interval)) {
+			e = scanAgain
 		}
 	}
 }

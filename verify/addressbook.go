@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/routegate/internal/hostlist"
+	"example.com/routegate/internal/route"
 )
 
 // addressBook turns sightings into endpoints, so that one address is asked once however often it was sighted.
@@ -67,7 +68,8 @@ func (b *addressBook) match(s sighting, host string) []*endpoint {
 	if s.wholeHost {
 		// The inventory comes first, so a listed host starts with a listed endpoint.
 		unlisted := len(onHost) == 0 || (!onHost[0].listed && b.hostPort != 0)
-		if unlisted {
+		// Whichever ports are listed, a connection may be that of another publisher on the usual one.
+		if unlisted || (s.client != nil && b.hostPort != 0) {
 			b.at(host, b.hostPort)
 		}
 		return b.byHost[host]
@@ -93,7 +95,7 @@ func (b *addressBook) note(at *endpoint, s sighting) {
 	}
 	at.unresolved = cmp.Or(at.unresolved, b.lookups[s.addr.Host].problem)
 	at.certainty = max(at.certainty, s.certainty)
-	at.lastCommand = latest(at.lastCommand, s.lastCommand)
+	at.lastCommand = route.Later(at.lastCommand, s.lastCommand)
 	// A connection vouches for a host, and not for a port that text in Redis gives it.
 	otherPort := s.wholeHost && s.origin == peerOfRedis && at.addr.Port != b.hostPort
 	if !otherPort {

@@ -82,7 +82,7 @@ func (a *asker) ask(ctx context.Context, endpoints []*endpoint) {
 			asked = append(asked, at)
 			targets = append(targets, probe.Target{
 				Host: name.Host, Addr: netip.AddrPortFrom(at.ip, uint16(at.addr.Port)),
-				NoToken: allowed == dialWithoutToken, OneTimeout: at.certainty == ifPublisher,
+				NoToken: allowed == dialWithoutToken, MayBeOther: at.certainty == ifPublisher,
 			})
 		}
 	}

@@ -52,6 +52,13 @@ func judgeSources(r rules, s survey) []finding.Finding {
 			"Add an inventory. Or search connections, which takes find_by_connection, a probe port and CLIENT LIST. "+
 				"To do without both, write inventory: []."))
 	}
+	if r.plan.FindByConnection && r.dials() && s.hostPort == 0 {
+		findings = append(findings, finding.Finding{
+			Level: finding.Warn, Code: finding.RedisUnseen, Subject: sourceConnections,
+			Message: "connections were not searched: the probe has no port, and the inventory does not use just one",
+			Hint:    "Set publishers.probe.port, so that a publisher which the inventory misses can be asked.",
+		})
+	}
 	if r.plan.Probe.Type == plans.ProbeGRPC && strings.HasPrefix(r.prefix, apiPrefix) {
 		findings = append(findings, unknownFinding(finding.RosterWrongPrefix, subjectRoster,
 			"E2B's API service writes and deletes the records under "+apiPrefix+", so asking orchestrators says nothing of them",

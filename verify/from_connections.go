@@ -10,13 +10,13 @@ const sourceConnections = "connections"
 // When a host that was no publisher is asked again.
 const (
 	// askAgainAfter is the longest time between two askings, and askAgainFrom the shortest.
-	askAgainAfter = 2 * time.Minute
+	askAgainAfter = time.Minute
 	askAgainFrom  = 5 * time.Second
 	// startupTime is how long after connecting to Redis a publisher may open its port.
 	startupTime = 30 * time.Second
 )
 
-func fromConnections(s survey, clients []Client) []sighting {
+func fromConnections(s survey, clients []Client, askEvery bool) []sighting {
 	var found []sighting
 	for _, client := range clients {
 		seen := sighting{
@@ -25,7 +25,7 @@ func fromConnections(s survey, clients []Client) []sighting {
 		}
 		if s.searchesClients {
 			seen.origin = peerOfRedis
-			if worthAsking(client, s.earlier.otherClients[client.IP], s.began) {
+			if askEvery || worthAsking(client, s.earlier.otherClients[client.IP], s.began) {
 				seen.ask = askAlways
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"example.com/routegate/internal/route"
 )
 
 // host is what Redis has seen of one IP, and the processes there.
@@ -37,7 +39,7 @@ func hostsIn(s survey, processes []*process) map[netip.Addr]*host {
 			continue
 		}
 		h := at(ip)
-		h.lastCommand = latest(h.lastCommand, seen.lastCommand)
+		h.lastCommand = route.Later(h.lastCommand, seen.lastCommand)
 		if seen.client != nil {
 			h.client = seen.client
 		}
@@ -57,7 +59,7 @@ func (h *host) answers() bool {
 func (h *host) started(now time.Time) time.Time {
 	var started time.Time
 	for _, p := range h.processes {
-		started = latest(started, p.started)
+		started = route.Later(started, p.started)
 	}
 	if started.IsZero() && h.client != nil {
 		return now.Add(-h.client.NewestAge)

@@ -153,7 +153,8 @@ func (r *roster) addUnanswered(at *endpoint) {
 	failure, failed := at.failure()
 	answers := len(r.answering[at])
 	unchecked := failed && failure.Outcome == probe.Unchecked
-	unreadable := failed && at.certainty >= ifAlive && (failure.Outcome == probe.Garbled || at.answered())
+	mayBePublisher := at.certainty >= ifAlive || failure.MayBePublisher
+	unreadable := failed && mayBePublisher && (failure.Outcome == probe.Garbled || at.answered())
 	mayBeFrozen := failed && at.certainty >= unlessRefused && failure.TimedOut()
 	// A waiver says that the host is a publisher's, so its commands are not another service's.
 	waivedButActive := slices.Contains(at.sources, sourceWaivers) && r.began.Sub(at.lastCommand) < quietTime

@@ -33,6 +33,7 @@ func judge(r rules, s survey, processes []*process, now time.Time) Result {
 		result.Publishers = append(result.Publishers, public)
 		result.Findings = append(result.Findings, findings...)
 		result.memory.remember(p, public.State, s.earlier, now)
+		result.memory.owners = append(result.memory.owners, c.ownersToKeep(p, public.State)...)
 		if public.State == Current && p.live {
 			current = append(current, p)
 		}
@@ -129,6 +130,13 @@ func (c circumstances) stateOf(p *process, standing gate.Standing, reason string
 		}
 	case !c.rules.waitsForGate(p) && c.writes.wroteLegacy(p):
 		return Unknown, causeLegacyFromCurrent()
+	case p.anonymous && c.hasHiddenWriter(p):
+		return Unknown, &cause{
+			code: finding.PublisherStillWriting,
+			one:  "has more instances that wrote records in the last minute than publishers that answer",
+			many: "have more instances that wrote records in the last minute than publishers that answer",
+			hint: "If one has just stopped, this clears in a minute. Otherwise stop it: it may have given up its port.",
+		}
 	case !p.live:
 		return Current, &cause{
 			code: finding.PublisherSilent, one: "was current, and has stopped its heartbeat", many: "were current, and have stopped their heartbeats",

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/route"
 )
 
 // process is one publisher, or all that is unaccounted for at one address. It is
@@ -73,16 +74,9 @@ func (p *process) owned() Owner {
 	for _, r := range p.records {
 		sum.Records += r.owner.Records
 		sum.NeverExpire += r.owner.NeverExpire
-		sum.LastWrite = latest(sum.LastWrite, r.owner.LastWrite)
+		sum.LastWrite = route.Later(sum.LastWrite, r.owner.LastWrite)
 	}
 	return sum
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 func byIP(processes []*process) map[netip.Addr][]*process {

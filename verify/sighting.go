@@ -49,7 +49,7 @@ func sightings(r rules, s survey, e Evidence) []sighting {
 		fromRecords(e.Owners),
 		fromWaivers(r.plan.Waivers, e, s.began),
 		fromRefusals(e.Refusals, s.began),
-		fromConnections(s, e.Clients),
+		fromConnections(s, e.Clients, e.AskEveryClient),
 	)
 }
 

@@ -21,6 +21,7 @@ import (
 	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
 	"example.com/routegate/verify/inventory"
@@ -36,8 +37,7 @@ type Owner struct {
 	Records int
 	// Legacy and NeverExpire count some of them.
 	Legacy, NeverExpire int
-	// LastWrite and LastLegacyWrite are by this machine's clock, and zero if unknown.
-	LastWrite, LastLegacyWrite time.Time
+	route.Writes
 }
 
 // Client is one host with connections to Redis.
@@ -62,6 +62,8 @@ type Evidence struct {
 	Owners     []Owner
 	Heartbeats []gate.Heartbeat
 	Clients    []Client
+	// AskEveryClient also asks the connected hosts that were no publishers a moment ago.
+	AskEveryClient bool
 	// ClientsSeen is set if every primary listed its clients.
 	ClientsSeen bool
 	Refusals    []Refusal
@@ -112,6 +114,7 @@ type Publisher struct {
 	Sources []string `json:"sources"`
 	Records int      `json:"records"`
 	// Owners are the indexes in Evidence.Owners of those that it accounts for.
+	// A higher index stands for an owner that only an earlier round knew.
 	Owners []int `json:"-"`
 	// Heartbeat is set if it sends heartbeats, and so follows the gate.
 	Heartbeat bool `json:"-"`
@@ -213,6 +216,7 @@ func (v *Verifier) Only() []string {
 // Round lists the inventory afresh, probes and judges. When ctx ends it returns
 // promptly, with a result that does not pass.
 func (v *Verifier) Round(ctx context.Context, e Evidence) Result {
+	e.Owners = withEarlierOwners(e.Owners, e.Earlier.memory.owners)
 	seen := v.collect(ctx, e)
 	return judge(v.rules, seen, identify(v.rules, seen), time.Now())
 }

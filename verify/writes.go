@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/plans"
 )
 
@@ -53,6 +54,22 @@ func (c writeClock) wroteLegacy(p *process) bool {
 	return false
 }
 
+// hasHiddenWriter is for a process whose answer has no instance ID. It reports whether
+// more instances have just written from its host than there are publishers to account for them.
+func (c circumstances) hasHiddenWriter(p *process) bool {
+	var writers []string
+	for _, records := range p.records {
+		if records.owner.ID != "" && c.writes.recent(records.owner.LastWrite) {
+			writers = with(writers, records.owner.ID)
+		}
+	}
+	publishers := 1
+	for _, ip := range p.ips() {
+		publishers = max(publishers, len(c.hosts[ip].processes))
+	}
+	return len(writers) > publishers
+}
+
 func causeLegacyFromCurrent() *cause {
 	return &cause{
 		code: finding.PublisherUndecided,
@@ -66,18 +83,19 @@ func causeLegacyFromCurrent() *cause {
 func (c writeClock) legacyAfterOpen(p *process, waitsForGate bool) *cause {
 	var lastLegacy time.Time
 	for _, records := range p.records {
-		if c.isAuthor(p, records.owner) {
-			lastLegacy = latest(lastLegacy, records.owner.LastLegacyWrite)
+		o := records.owner
+		switched := o.LastSwitchedWrite.After(o.LastLegacyWrite)
+		if c.isAuthor(p, o) && !switched {
+			lastLegacy = route.Later(lastLegacy, o.LastLegacyWrite)
 		}
 	}
 	var allowance time.Duration
 	if waitsForGate {
 		allowance = switchTime
 	}
-	wroteLifecycleSince := p.owned().LastWrite.After(lastLegacy)
 	// Every heartbeat repeats the acknowledgement, so it counts only once the writes have stopped.
 	acknowledged := p.heartbeat != nil && p.heartbeat.Live && p.heartbeat.Enabled && c.scanned.Sub(lastLegacy) >= switchTime
-	if !c.afterOpening(lastLegacy, allowance) || wroteLifecycleSince || acknowledged {
+	if !c.afterOpening(lastLegacy, allowance) || acknowledged {
 		return nil
 	}
 	return &cause{

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/plans"
 )
 
@@ -14,7 +15,7 @@ func ago(d time.Duration) time.Time { return time.Now().Add(-d) }
 func TestAnOwnerIsGoneOnlyAfterAQuietMinute(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.list(f.start(1, current("a")).Addr())
-	f.Owners = []Owner{{}, {ID: "before", IP: f.ip(1), Records: 1, LastWrite: ago(30 * time.Second)}}
+	f.Owners = []Owner{{}, {ID: "before", IP: f.ip(1), Records: 1, Writes: route.Writes{LastWrite: ago(30 * time.Second)}}}
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
 
 	f.Owners[1].LastWrite = ago(2 * time.Minute)
@@ -55,13 +56,14 @@ func TestLegacyWritesUnderAnOpenGate(t *testing.T) {
 		acknowledged bool
 		fails        bool
 	}{
-		"while it was switching":  {owner: Owner{ID: "a", LastLegacyWrite: early, LastWrite: early}},
-		"later":                   {owner: Owner{ID: "a", LastLegacyWrite: late, LastWrite: late}, fails: true},
-		"then a lifecycle record": {owner: Owner{ID: "a", LastLegacyWrite: late, LastWrite: now}},
-		"then acknowledged":       {owner: Owner{ID: "a", LastLegacyWrite: late, LastWrite: late}, acknowledged: true},
-		"despite acknowledging":   {owner: Owner{ID: "a", LastLegacyWrite: now, LastWrite: now}, acknowledged: true, fails: true},
-		"no owner, now":           {owner: Owner{LastLegacyWrite: now}, fails: true},
-		"no owner, long ago":      {owner: Owner{LastLegacyWrite: late}},
+		"while it was switching":  {owner: Owner{ID: "a", Writes: route.Writes{LastLegacyWrite: early, LastWrite: early}}},
+		"later":                   {owner: Owner{ID: "a", Writes: route.Writes{LastLegacyWrite: late, LastWrite: late}}, fails: true},
+		"then a lifecycle record": {owner: Owner{ID: "a", Writes: route.Writes{LastLegacyWrite: late, LastSwitchedWrite: now}}},
+		"then a placed record":    {owner: Owner{ID: "a", Writes: route.Writes{LastLegacyWrite: late, LastWrite: now}}, fails: true},
+		"then acknowledged":       {owner: Owner{ID: "a", Writes: route.Writes{LastLegacyWrite: late, LastWrite: late}}, acknowledged: true},
+		"despite acknowledging":   {owner: Owner{ID: "a", Writes: route.Writes{LastLegacyWrite: now, LastWrite: now}}, acknowledged: true, fails: true},
+		"no owner, now":           {owner: Owner{Writes: route.Writes{LastLegacyWrite: now}}, fails: true},
+		"no owner, long ago":      {owner: Owner{Writes: route.Writes{LastLegacyWrite: late}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleet(t, plans.ProbeHeartbeat)

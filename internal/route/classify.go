@@ -46,6 +46,8 @@ type Record struct {
 	OrchestratorIP string `json:"orchestrator_ip,omitempty"`
 	// HasLifecycleKey is set if the object has that key, with any value.
 	HasLifecycleKey bool `json:"-"`
+	// Placed is set if it has a network placement. Even an old build then writes a lifecycle ID.
+	Placed bool `json:"-"`
 	// StartedAt and MaxHours are the JSON text of sandbox_started_at and sandbox_max_length_in_hours.
 	StartedAt, MaxHours string `json:"-"`
 }
@@ -95,6 +97,8 @@ func (p *parser) keep(name string, start, end int) {
 		p.record.OrchestratorID = p.id(start, end)
 	case "orchestrator_ip":
 		p.record.OrchestratorIP = p.id(start, end)
+	case "network_placement":
+		p.record.Placed = p.at(start) != 'n' // null
 	case "sandbox_started_at":
 		p.record.StartedAt = p.text[start:end]
 	case "sandbox_max_length_in_hours":

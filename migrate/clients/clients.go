@@ -80,7 +80,7 @@ func unseen(refusals []*withheld, primaries int) finding.Finding {
 	}
 	return finding.Finding{
 		Level: finding.Warn, Code: finding.RedisUnseen, Subject: "connections", Hint: refusals[0].hint,
-		Message: fmt.Sprintf("the clients of %s were not seen (%s), so a publisher that nothing else names would be missed", where, refusals[0].why),
+		Message: fmt.Sprintf("the clients of %s were not seen (%s), so a publisher that nothing else names would be missed, and a waived host may still be sending commands", where, refusals[0].why),
 	}
 }
 

@@ -38,10 +38,7 @@ func (w *writers) add(r scan.Record) (news bool, err error) {
 		owner = &scan.Owner{ID: strings.Clone(key.id), IP: strings.Clone(key.ip)}
 		w.seen[ownerKey{owner.ID, owner.IP}] = owner
 	}
-	owner.LastWrite = later(owner.LastWrite, r.Written)
-	if legacy {
-		owner.LastLegacyWrite = later(owner.LastLegacyWrite, r.Written)
-	}
+	owner.Note(&r.Record, r.Written)
 	knownLegacy, known := w.wroteLegacy[key]
 	return !known || (legacy && !knownLegacy), nil
 }
@@ -55,8 +52,7 @@ func (w *writers) mergeInto(owners []scan.Owner, now time.Time) []scan.Owner {
 	}
 	for key, writer := range w.seen {
 		if i, listed := position[key]; listed {
-			owners[i].LastWrite = later(owners[i].LastWrite, writer.LastWrite)
-			owners[i].LastLegacyWrite = later(owners[i].LastLegacyWrite, writer.LastLegacyWrite)
+			owners[i].Merge(writer.Writes)
 		} else {
 			owners = append(owners, *writer)
 		}
@@ -69,11 +65,4 @@ func (w *writers) mergeInto(owners []scan.Owner, now time.Time) []scan.Owner {
 		w.wroteLegacy[ownerKey{owner.ID, owner.IP}] = now.Sub(owner.LastLegacyWrite) <= legacyWriterKeptFor
 	}
 	return owners
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -1,8 +1,6 @@
 package scan
 
 import (
-	"time"
-
 	"example.com/routegate/internal/route"
 )
 
@@ -63,10 +61,10 @@ type Owner struct {
 	ID string `json:"id"`
 	IP string `json:"ip"`
 	Counts
-	// NeverExpire, LastWrite and LastLegacyWrite need Options.Expiries. The times are by the local clock,
+	// NeverExpire and Writes need Options.Expiries.
 	// and zero if no record tells. NeverExpire counts records of every class.
-	NeverExpire                int       `json:"-"`
-	LastWrite, LastLegacyWrite time.Time `json:"-"`
+	NeverExpire  int `json:"-"`
+	route.Writes `json:"-"`
 }
 
 // Bucket counts the legacy records that expire after the previous bucket's time and within its own.

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"example.com/routegate/internal/route"
 )
 
 var bucketEdges = [...]time.Duration{10 * time.Minute, time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour}
@@ -35,7 +37,7 @@ func (f *forecast) add(expires, now time.Time) {
 	dropped := max(bits.Len64(uint64(ttl))-stepBits-1, 0)
 	step := &f.steps[dropped<<stepBits+int(ttl>>dropped)]
 	step.count++
-	step.last = later(step.last, expires)
+	step.last = route.Later(step.last, expires)
 }
 
 // fill writes the forecast into a census whose counts are set.
@@ -75,11 +77,4 @@ func (c Census) LegacyWithinLimitIn(limit int) (time.Duration, bool) {
 		return 0, false
 	}
 	return wait, true
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -82,10 +82,7 @@ func (o *Owner) noteTimes(r *Record) {
 	if r.Expires.IsZero() {
 		o.NeverExpire++
 	}
-	o.LastWrite = later(o.LastWrite, r.Written)
-	if r.Class == route.Legacy {
-		o.LastLegacyWrite = later(o.LastLegacyWrite, r.Written)
-	}
+	o.Note(&r.Record, r.Written)
 }
 
 func (t *Tally) shard(addr string) *Shard {

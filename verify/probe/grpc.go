@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	grpccreds "google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
@@ -52,6 +53,9 @@ func (g grpcProtocol) ask(ctx context.Context, conn net.Conn, target Target) (An
 	err = client.Invoke(ctx, "/InfoService/ServiceInfo", new(emptypb.Empty), &reply, grpc.MaxCallRecvMsgSize(MaxReplyBytes))
 	if err != nil {
 		s := status.Convert(err)
+		if s.Code() == codes.Unimplemented {
+			return Answer{}, fmt.Errorf("gRPC %s: %s: %w", s.Code(), s.Message(), errOtherService)
+		}
 		return Answer{}, fmt.Errorf("gRPC %s: %s", s.Code(), s.Message())
 	}
 	return readServiceInfo(reply.ProtoReflect().GetUnknown())

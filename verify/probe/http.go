@@ -65,6 +65,9 @@ func readBody(conn io.Reader, request *http.Request) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, fmt.Errorf("HTTP 404 Not Found: the path is wrong, or %w", errOtherService)
+	}
 	// An unhealthy publisher sends its usual body with 503.
 	if code := response.StatusCode; code != http.StatusOK && code != http.StatusServiceUnavailable {
 		return nil, fmt.Errorf("HTTP %d %s", code, http.StatusText(code))

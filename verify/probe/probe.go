@@ -35,8 +35,9 @@ type Target struct {
 	Addr netip.AddrPort
 	// NoToken keeps the plan's token from a host that the operator has not vouched for.
 	NoToken bool
-	// OneTimeout spares the second try if the first ran into the timeout.
-	OneTimeout bool
+	// MayBeOther is set for a host that may be any service. Its timeout is not repeated,
+	// and under TLS an unreadable answer is looked into: see Reply.MayBePublisher.
+	MayBeOther bool
 }
 
 func (t Target) authority() string {
@@ -73,7 +74,13 @@ type Reply struct {
 	// Problem gives the cause of any other outcome, and may hold foreign text.
 	// It is empty when the timeout passed in silence.
 	Problem string
+	// MayBePublisher is set if only TLS kept a target from being read: its
+	// handshake failed, or it answers as a publisher without TLS.
+	MayBePublisher bool
 }
+
+// errOtherService is the error of a server that does not know what a probe asks for.
+var errOtherService = errors.New("it is another service")
 
 // TimedOut reports whether the timeout passed in silence, as it does with a frozen process.
 func (r Reply) TimedOut() bool { return r.Outcome == Silent && r.Problem == "" }
@@ -90,6 +97,8 @@ type protocol interface {
 type Prober struct {
 	protocol protocol
 	timeout  time.Duration
+	// plain is the same prober without TLS or a token, and nil unless the plan has TLS.
+	plain *Prober
 }
 
 // New makes the gRPC or HTTP prober that a plan describes, reading its certificates.
@@ -111,11 +120,19 @@ func New(plan plans.Probe, token secret.Value) (*Prober, error) {
 		}
 		creds.tls = config
 	}
+	prober, err := newProber(plan, creds)
+	if err == nil && creds.tls != nil {
+		prober.plain, err = newProber(plan, credentials{})
+	}
+	return prober, err
+}
+
+func newProber(plan plans.Probe, creds credentials) (*Prober, error) {
 	switch plan.Type {
 	case plans.ProbeHTTP:
-		return &Prober{httpProtocol{creds, plan}, plan.Timeout}, nil
+		return &Prober{protocol: httpProtocol{creds, plan}, timeout: plan.Timeout}, nil
 	case plans.ProbeGRPC:
-		return &Prober{grpcProtocol{creds}, plan.Timeout}, nil
+		return &Prober{protocol: grpcProtocol{creds}, timeout: plan.Timeout}, nil
 	default:
 		return nil, fmt.Errorf("a probe of type %q cannot ask an address: use grpc or http", plan.Type)
 	}
@@ -138,13 +155,21 @@ func (c credentials) tlsFor(target Target) *tls.Config {
 // that a waiver cannot cover the publisher.
 func (p *Prober) Ask(ctx context.Context, target Target) Reply {
 	first := p.try(ctx, target)
-	if first.Outcome == Answered || (target.OneTimeout && first.TimedOut()) {
+	if first.Outcome == Answered || (target.MayBeOther && first.TimedOut()) {
 		return first
 	}
+	reply := first
 	if second := p.try(ctx, target); second.Outcome > first.Outcome {
-		return second
+		reply = second
 	}
-	return first
+	if target.MayBeOther && reply.Outcome == Garbled && p.plain != nil {
+		// Only newer releases can require TLS. The answer is not trusted: it only keeps the host from being ignored.
+		answer := p.plain.try(ctx, target).Answer
+		if answer.Version+answer.Commit != "" && !answer.BuildsOnly {
+			reply.MayBePublisher, reply.Problem = true, "it answers as a publisher, but only without TLS"
+		}
+	}
+	return reply
 }
 
 func (p *Prober) try(round context.Context, target Target) Reply {
@@ -160,14 +185,14 @@ func (p *Prober) try(round context.Context, target Target) Reply {
 	switch {
 	case err == nil:
 		return Reply{Outcome: Answered, Answer: answer}
-	case round.Err() != nil || late && deadline.Equal(roundDeadline):
+	case round.Err() != nil || (late && deadline.Equal(roundDeadline)):
 		return Abandoned()
 	case late && conn.heard.Load():
 		return Reply{Outcome: Garbled, Problem: fmt.Sprintf("it began to answer but did not finish in %s", p.timeout)}
 	case late:
 		return Reply{Outcome: Silent}
 	case conn.Conn != nil || errors.Is(err, syscall.ECONNRESET):
-		return Reply{Outcome: Garbled, Problem: err.Error()}
+		return Reply{Outcome: Garbled, Problem: err.Error(), MayBePublisher: conn.spokeTLS.Load() && !errors.Is(err, errOtherService)}
 	}
 	for _, absent := range []syscall.Errno{syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.ETIMEDOUT} {
 		if errors.Is(err, absent) {
@@ -191,16 +216,17 @@ func (p *Prober) exchange(ctx context.Context, conn *watchedConn, target Target)
 	return answer, err
 }
 
-// watchedConn notes whether the peer ever sent a byte.
+// watchedConn notes whether the peer ever sent a byte, and whether its first began a TLS handshake.
 type watchedConn struct {
 	net.Conn
-	heard atomic.Bool
+	heard, spokeTLS atomic.Bool
 }
 
 func (c *watchedConn) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
-	if n > 0 {
-		c.heard.Store(true)
+	const tlsHandshake = 0x16
+	if n > 0 && !c.heard.Swap(true) {
+		c.spokeTLS.Store(b[0] == tlsHandshake)
 	}
 	return n, err
 }

@@ -69,6 +69,18 @@ func TestAPublisherThatStallsAtTheChangeIsWaitedFor(t *testing.T) {
 	}
 }
 
+func TestRepeatingARollbackDoesNotExcuseAStalledPublisher(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.run("apply").exits(0)
+	w.run("rollback", "--reason", "r").exits(0)
+	// That rollback was a minute ago, and the publisher stalled just before it.
+	at := fmt.Sprintf(`"at":%q`, time.Now().Add(-time.Minute).UTC().Format(time.RFC3339Nano))
+	w.server.Do("LSET", gate.HistoryKey, "0", regexp.MustCompile(`"at":"[^"]*"`).ReplaceAllString(w.server.Do("LINDEX", gate.HistoryKey, "0"), at))
+	w.reportAs("stalled", 1, true, time.Minute+time.Second)
+	w.run("rollback", "--reason", "r", "--wait", "1s").exits(3, "unknown gate-unacknowledged")
+}
+
 func TestALivePublisherThatLagsBehindTheOpenGate(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -73,7 +74,7 @@ func (w *world) snapshot() routetest.Snapshot {
 
 // unlisted starts a publisher that no inventory names.
 func (w *world) unlisted(addr, version string) *simfleet.Publisher {
-	p, err := simfleet.Start(addr, simfleet.Info{Version: version})
+	p, err := simfleet.Start(addr, simfleet.Info{Version: version, Started: time.Now().Add(-time.Hour)})
 	check(w.t, err)
 	p.Update(func(info *simfleet.Info) { info.Instance = "first@" + p.Addr() })
 	w.t.Cleanup(p.Stop)
