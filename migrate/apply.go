@@ -22,13 +22,17 @@ func (ro *Rollout) Apply(ctx context.Context, opts ApplyOptions) Result {
 	}
 	r := ro.run(ctx, m)
 	r.DryRun, r.Ticket = opts.DryRun, ro.ticket(r.memory.roster)
+	r.Ticket.Changes, r.Ticket.Downgrade = r.changes, opts.Downgrade
 	return ro.finish(ctx, r.Result)
 }
 
 // open acts on a round that has just passed. It reports true if the round no longer
 // holds and must be made again; any other trouble is added to the round's result.
 func (ro *Rollout) open(ctx context.Context, m mode, r *round, deadline time.Time) (contended bool) {
-	ro.applyFence(ctx, m, r)
+	// A gate opens behind its fence. An open gate changes first, since only that write shows that this run's plan wins.
+	if !r.gate.state.Enabled {
+		ro.applyFence(ctx, m, r)
+	}
 	if !r.passed() {
 		return false
 	}
@@ -38,8 +42,8 @@ func (ro *Rollout) open(ctx context.Context, m mode, r *round, deadline time.Tim
 	change.Counts = &gate.Counts{
 		Lifecycle: r.Records.Lifecycle, Legacy: r.Records.Legacy, Unverifiable: r.Records.Unverifiable, Publishers: len(r.Publishers),
 	}
-	judged := r.gate.state
-	upToDate := judged.Enabled && r.gate.lost == nil && len(r.Gate.Pending) == 0
+	judged, pending := r.gate.state, r.Gate.Pending
+	upToDate := judged.Enabled && r.gate.lost == nil && len(pending) == 0
 
 	node, err := ro.write(ctx, r.Result, change.ID, func(store *gate.Store, retry bool) (gate.State, error) {
 		if !upToDate && !retry {
@@ -59,6 +63,12 @@ func (ro *Rollout) open(ctx context.Context, m mode, r *round, deadline time.Tim
 	}
 	if err != nil {
 		r.add(CheckGate, gateProblem(node, err))
+		return false
+	}
+	ro.applyFence(ctx, m, r)
+	ro.tryFence(ctx, r)
+	r.changes = pending
+	if !r.passed() {
 		return false
 	}
 	r.Gate.Promise = PromiseHolds

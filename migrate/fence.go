@@ -32,8 +32,9 @@ func (ro *Rollout) checkFence(ctx context.Context, m mode, r *round, nodes []sha
 
 	if standing != nil {
 		status, problems := fence.Check(ctx, nodes, *standing)
-		if m.effect != readOnly && !status.Up() {
-			status, problems = ro.raiseFence(ctx, r, nodes, *standing)
+		needsWork := !status.Up() || len(commandsOf(status)) > 0
+		if m.effect != readOnly && needsWork {
+			status, problems = ro.raiseFence(ctx, nodes, *standing, r.gate.state.ChangeID)
 			r.repairs = append(r.repairs, restored(status)...)
 		}
 		r.Fence = &Fence{Status: status, Commands: commandsOf(status)}
@@ -50,14 +51,26 @@ func (ro *Rollout) checkFence(ctx context.Context, m mode, r *round, nodes []sha
 			r.Fence = &Fence{Status: status}
 		}
 		r.Fence.Commands = commandsOf(status)
-		// Under an open gate, preflight and watch want the fence that the plan asks for.
-		overdue := m.apply == nil && standing == nil && r.gate.intended().Enabled
+		// Under an open gate, preflight and watch want the users and the prefix that the plan asks for.
+		overdue := m.apply == nil && r.gate.intended().Enabled && !covers(standing, *planned)
 		if !overdue {
 			problems = slices.DeleteFunc(problems, func(f finding.Finding) bool { return f.Code == finding.FenceMissing })
 		}
-		findings = append(findings, problems...)
+		findings = slices.Concat(findings, problems, ro.heldElsewhere(ctx, nodes, planned.Users))
+		if m.effect != applies && !r.gate.intended().Enabled {
+			findings = append(findings, leftUp(status)...)
+		}
 	}
 	return findings
+}
+
+func (ro *Rollout) heldElsewhere(ctx context.Context, nodes []shards.Node, users []string) []finding.Finding {
+	for _, node := range nodes {
+		if node.Err == nil && node.Owns(gate.StateKey) {
+			return fence.HeldElsewhere(ctx, node, ro.Pool.Connection().DB, users)
+		}
+	}
+	return nil
 }
 
 func commandsOf(status fence.Status) []string {
@@ -80,62 +93,13 @@ func restored(status fence.Status) []string {
 	return repairs
 }
 
-// raiseFence lifts the fence again if a rollback came since the round read the gate.
-// That rollback may have looked for a fence before this one was there.
-func (ro *Rollout) raiseFence(ctx context.Context, r *round, nodes []shards.Node, rule fence.Rule) (fence.Status, []finding.Finding) {
-	gateNode, _ := ro.Pool.Locate(ctx, gate.StateKey)
-	status, findings := fence.Raise(ctx, gateNode, nodes, rule)
-	if !status.Changed() {
-		return status, findings
-	}
-	now, err := gate.NewStore(gateNode.Client).Read(ctx)
-	if err != nil {
-		return status, append(findings, gateProblem(gateNode, err))
-	}
-	if now.RolledBack && now.ChangeID != r.gate.state.ChangeID {
-		status, findings = fence.Lift(ctx, gateNode, nodes, &rule)
-		findings = append(findings, rolledBack(now))
-	}
-	return status, findings
-}
-
-// applyFence makes the fence that of the plan, before the gate changes. A gate that
-// is open therefore never promises more than the fence enforces.
-func (ro *Rollout) applyFence(ctx context.Context, m mode, r *round) {
-	planned := plannedFence(ro.Plan, r.gate, m.downgrades())
-	if planned == nil {
-		if r.gate.fence != nil && m.downgrades() {
-			ro.liftFence(ctx, r.Result, nil)
-		}
-		return
-	}
-	r.add(CheckFence, ro.Pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) []finding.Finding {
-		if finding.Judge(t.Findings) != finding.Passed {
-			return nil
-		}
-		status, findings := ro.raiseFence(ctx, r, t.Nodes, *planned)
-		r.Fence = &Fence{Status: status}
-		return findings
-	})...)
-}
-
-// liftFence lifts the recorded fence and that of the plan. Without either it asks only the gate's node.
-func (ro *Rollout) liftFence(ctx context.Context, r *Result, planned *fence.Rule) {
-	gateNode, _ := ro.Pool.Locate(ctx, gate.StateKey)
-	record, findings := fence.Recorded(ctx, gateNode)
-	if record == nil && planned == nil && len(findings) == 0 {
-		return
-	}
-	status, findings := fence.Lift(ctx, gateNode, ro.Pool.Discover(ctx, shards.AllNodes).Nodes, planned)
-	r.Fence = &Fence{Status: status}
-	r.add(CheckFence, findings...)
-}
-
 // recentRefusals lists the hosts that the standing fence has refused. Refusals from before the
 // gate's last change are left out: they may be of a script that has been pinned since.
-func (ro *Rollout) recentRefusals(ctx context.Context, r *round, nodes []shards.Node) ([]verify.Refusal, []finding.Finding) {
+func (ro *Rollout) recentRefusals(ctx context.Context, m mode, r *round, nodes []shards.Node) ([]verify.Refusal, []finding.Finding) {
 	standing := standingFence(ro.Plan, r.gate)
-	if standing == nil {
+	// A fence on the wrong keys refuses other services, and they must not keep it from being corrected.
+	aboutToMove := m.downgrades() && standing != nil && standing.Prefix != ro.Plan.Records.Prefix
+	if standing == nil || aboutToMove {
 		return nil, nil
 	}
 	all, findings := fence.Refusals(ctx, nodes, *standing)

@@ -5,12 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/prose"
-	"example.com/routegate/lua"
 	"example.com/routegate/migrate/fence"
 	"example.com/routegate/plans"
-	"example.com/routegate/verify"
 )
 
 // standingFence is the fence that was raised for the open gate, or nil.
@@ -18,11 +14,12 @@ func standingFence(plan *plans.Plan, g *gateReading) *fence.Rule {
 	if g == nil || g.fence == nil || !g.intended().Enabled {
 		return nil
 	}
-	// The record has only SHAs. The plan supplies the scripts that it can, for a node that has lost them.
-	known := slices.DeleteFunc(slices.Clone(plan.Scripts), func(s lua.Script) bool { return !slices.Contains(g.fence.SHAs, s.SHA1()) })
-	rule := fence.NewRule(g.fence.Prefix, g.fence.Users, known)
-	rule.SHAs = g.fence.SHAs
-	return &rule
+	// The gate says which pins are right. A gate that only a heartbeat remembers has none, and then the record does.
+	pins := g.intended().Requirement.SHAs()
+	if len(pins) == 0 {
+		pins = g.fence.SHAs
+	}
+	return new(fence.NewRule(g.fence.Prefix, g.fence.Users, plan.Scripts).WithPins(pins))
 }
 
 // plannedFence is the fence that apply would leave, or nil. A plan that leaves out a fenced
@@ -46,6 +43,11 @@ func missingFrom(list, items []string) []string {
 	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(list, item) })
 }
 
+// covers reports whether a fence, which may be nil, has the prefix and the users of another.
+func covers(standing *fence.Rule, planned fence.Rule) bool {
+	return standing != nil && standing.Prefix == planned.Prefix && len(missingFrom(standing.Users, planned.Users)) == 0
+}
+
 func sameFence(a, b *fence.Rule) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -54,7 +56,7 @@ func sameFence(a, b *fence.Rule) bool {
 	return a.Prefix == b.Prefix && sameItems(a.Users, b.Users) && sameItems(a.SHAs, b.SHAs)
 }
 
-// fenceChanges says in words how the fenced users would change.
+// fenceChanges says in words how the fenced users and keys would change.
 func fenceChanges(standing, planned *fence.Rule) []string {
 	var before, after, changes []string
 	if standing != nil {
@@ -69,39 +71,8 @@ func fenceChanges(standing, planned *fence.Rule) []string {
 	if dropped := missingFrom(after, before); len(dropped) > 0 {
 		changes = append(changes, "lift the fence for "+strings.Join(dropped, ", "))
 	}
+	if standing != nil && planned != nil && standing.Prefix != planned.Prefix {
+		changes = append(changes, fmt.Sprintf("move the fence from the prefix %q to %q", standing.Prefix, planned.Prefix))
+	}
 	return changes
-}
-
-// wrongPins refuses a fence that would stop every delete of the publishers that
-// are not built on the library: only the library runs the built-in scripts.
-func wrongPins(scripts []lua.Script, publishers []verify.Publisher) []finding.Finding {
-	onlyBuiltIn := !slices.ContainsFunc(scripts, func(s lua.Script) bool { return !slices.Contains(lua.Shipped(), s) })
-	var stock []string
-	for _, p := range publishers {
-		if p.State == verify.Current && !p.Heartbeat {
-			stock = append(stock, p.Addr)
-		}
-	}
-	if !onlyBuiltIn || len(stock) == 0 {
-		return nil
-	}
-	return []finding.Finding{{
-		Level: finding.Fail, Code: finding.FenceImpossible, Subject: "scripts",
-		Message: fmt.Sprintf("the plan pins only built-in scripts, so the fence would stop every delete of %s without heartbeats, such as %s",
-			prose.Count(len(stock), "publisher"), stock[0]),
-		Hint: "Pin the scripts that their release runs: `routegate init --from-go FILE` finds them.",
-	}}
-}
-
-// excuseRefusals lets apply add the pin that a refused publisher may be waiting for.
-func excuseRefusals(findings []finding.Finding, standing, planned *fence.Rule) {
-	if standing == nil {
-		return
-	}
-	addsPins := planned == nil || len(missingFrom(standing.SHAs, planned.SHAs)) > 0
-	for i, f := range findings {
-		if addsPins && f.Code == finding.PublisherRefused {
-			findings[i].Level = finding.Warn
-		}
-	}
 }

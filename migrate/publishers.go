@@ -14,6 +14,8 @@ import (
 // fleetCheck is a judged roster.
 type fleetCheck struct {
 	roster verify.Result
+	// hosts are those connected to Redis, if they were listed.
+	hosts []clients.Host
 	// unseen explains the evidence that could not be read. Without it the roster
 	// may lack the one publisher that matters.
 	unseen []finding.Finding
@@ -37,11 +39,15 @@ func (ro *Rollout) checkPublishers(ctx context.Context, m mode, r *round, nodes 
 	}
 
 	var clientFindings, refusalFindings, heartbeatFindings []finding.Finding
-	// A waiver needs the connections too: it does not cover a host that still sends commands.
-	if ro.Plan.Publishers.FindByConnection || len(ro.Plan.Publishers.Waivers) > 0 {
-		evidence.Clients, evidence.ClientsSeen, clientFindings = listClients(ctx, nodes)
+	var hosts []clients.Host
+	// Connections also show whether a waived host still sends commands, and which users a fence must cover.
+	if ro.Plan.Publishers.FindByConnection || len(ro.Plan.Publishers.Waivers) > 0 || r.Fence != nil {
+		hosts, evidence.ClientsSeen, clientFindings = listClients(ctx, nodes)
 	}
-	evidence.Refusals, refusalFindings = ro.recentRefusals(ctx, r, nodes)
+	for _, host := range hosts {
+		evidence.Clients = append(evidence.Clients, verify.Client{IP: host.IP, Idle: host.Idle, NewestAge: host.NewestAge})
+	}
+	evidence.Refusals, refusalFindings = ro.recentRefusals(ctx, m, r, nodes)
 	evidence.Heartbeats, heartbeatFindings = ro.readHeartbeats(ctx)
 
 	r.heartbeats = evidence.Heartbeats
@@ -49,11 +55,11 @@ func (ro *Rollout) checkPublishers(ctx context.Context, m mode, r *round, nodes 
 	if m.apply != nil {
 		excuseRefusals(r.memory.roster.Findings, standingFence(ro.Plan, r.gate), plannedFence(ro.Plan, r.gate, m.downgrades()))
 	}
-	return fleetCheck{r.memory.roster, slices.Concat(scan.findings, clientFindings, refusalFindings, heartbeatFindings)}
+	return fleetCheck{r.memory.roster, hosts, slices.Concat(scan.findings, clientFindings, refusalFindings, heartbeatFindings)}
 }
 
 // listClients asks every primary which hosts are connected to it.
-func listClients(ctx context.Context, nodes []shards.Node) (list []verify.Client, seen bool, findings []finding.Finding) {
+func listClients(ctx context.Context, nodes []shards.Node) (hosts []clients.Host, seen bool, findings []finding.Finding) {
 	var primaries []shards.Node
 	for _, node := range nodes {
 		switch {
@@ -66,10 +72,7 @@ func listClients(ctx context.Context, nodes []shards.Node) (list []verify.Client
 	}
 	askedAll := len(primaries) > 0 && len(findings) == 0
 	hosts, listed, problems := clients.List(ctx, primaries)
-	for _, host := range hosts {
-		list = append(list, verify.Client{IP: host.IP, Idle: host.Idle, NewestAge: host.NewestAge})
-	}
-	return list, askedAll && listed, append(findings, problems...)
+	return hosts, askedAll && listed, append(findings, problems...)
 }
 
 func (ro *Rollout) readHeartbeats(ctx context.Context) ([]gate.Heartbeat, []finding.Finding) {

@@ -89,6 +89,9 @@ type Ticket struct {
 	// PlanDigest and Requirement are empty without a plan.
 	PlanDigest  string           `json:"plan_digest,omitempty"`
 	Requirement gate.Requirement `json:"requirement,omitzero"`
+	// Changes says in words what apply changed about a gate that was open, and Downgrade whether it had that flag.
+	Changes   []string `json:"changes,omitempty"`
+	Downgrade bool     `json:"downgrade,omitempty"`
 	// Waivers are those that excused a publisher.
 	Waivers []gate.Waiver `json:"waivers,omitempty"`
 }

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"slices"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
@@ -41,6 +42,9 @@ type round struct {
 	heartbeats []gate.Heartbeat
 	// repairs says in words what the round put right.
 	repairs []string
+	// changes says in words what apply changed about an open gate, and fenceChanged whether it changed an ACL.
+	changes      []string
+	fenceChanged bool
 }
 
 // round makes a command's checks once. It reads the gate first, so that any later
@@ -104,10 +108,7 @@ func (ro *Rollout) checkNodes(ctx context.Context, m mode, r *round) {
 		r.add(CheckScripts, unusedPins(r.memory.scripts, r.Publishers)...)
 	}
 	if r.Fence != nil {
-		r.add(CheckFence, fenceFindings...)
-	}
-	if r.Fence != nil && plannedFence(ro.Plan, r.gate, m.downgrades()) != nil {
-		r.add(CheckFence, wrongPins(ro.Plan.Scripts, r.Publishers)...)
+		r.add(CheckFence, slices.Concat(fenceFindings, judgeFence(m, ro.Plan, r, fleet.hosts))...)
 	}
 }
 

@@ -153,8 +153,7 @@ func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 		if isLastChange || isEarlierChange {
 			return state, nil
 		}
-		environment, err := environmentAfter(c, state, history)
-		if err != nil {
+		if _, err := environmentAfter(c, state, history); err != nil {
 			return State{}, err
 		}
 		r, err := g.registry(ctx)
@@ -165,7 +164,8 @@ func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 			return State{}, err
 		}
 		entry := HistoryEntry{Kind: KindRollback, Epoch: nextEpoch(state, history, r.heartbeats), At: r.now, Change: c}
-		entry.Environment = environment
+		// Only an opening names the environment. A rollback with the wrong plan must not lock the right one out.
+		entry.Environment = Environment(state, history)
 		answer, err := g.write(ctx, rollbackSource, stored, entry)
 		if err != nil {
 			return State{}, fmt.Errorf("close the gate: %w", err)

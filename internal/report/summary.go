@@ -41,6 +41,8 @@ func target(r Report) []section {
 	}
 	if r.Environment != "" {
 		sections = append(sections, section{"Environment", []string{prose.Clip(r.Environment, longestLine)}})
+	} else if r.Gate != nil && r.Gate.Environment != "" {
+		sections = append(sections, section{"Environment", []string{prose.Clip(r.Gate.Environment, longestLine) + " (from the gate)"}})
 	}
 	return sections
 }

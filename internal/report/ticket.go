@@ -34,6 +34,10 @@ func ticketSections(r Report) []section {
 	add("When", stamp(r.At))
 	add("By", r.Ticket.By)
 	add("Reason", r.Ticket.Reason)
+	add("Changes", strings.Join(r.Ticket.Changes, "; "))
+	if r.Ticket.Downgrade {
+		add("Flags", "--downgrade")
+	}
 	add("Plan digest", r.Ticket.PlanDigest)
 	add("Minimum version", r.Ticket.Requirement.MinVersion)
 	add("Accepted commits", strings.Join(r.Ticket.Requirement.Commits, ", "))

@@ -24,6 +24,8 @@ type Host struct {
 	// NewestAge is how long its newest connection has been open, in whole seconds.
 	NewestAge   time.Duration
 	Connections int
+	// Users are the ACL users of its connections.
+	Users []string
 }
 
 type hostSet map[netip.Addr]Host
@@ -32,6 +34,7 @@ func (s hostSet) add(h Host) {
 	if known, ok := s[h.IP]; ok {
 		h.Idle, h.NewestAge = min(h.Idle, known.Idle), min(h.NewestAge, known.NewestAge)
 		h.Connections += known.Connections
+		h.Users = slices.Concat(known.Users, slices.DeleteFunc(h.Users, func(name string) bool { return slices.Contains(known.Users, name) }))
 	}
 	s[h.IP] = h
 }

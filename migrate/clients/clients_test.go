@@ -87,14 +87,14 @@ func TestANodeThatDiesIsUnknown(t *testing.T) {
 func bulk(rows string) []byte { return fmt.Appendf(nil, "$%d\r\n%s\r\n", len(rows), rows) }
 
 func TestRowsAreFoldedHoweverTheyArrive(t *testing.T) {
-	reply := bulk(`id=1 addr=127.0.0.2:1 laddr=127.0.0.1:6379 name= age=50 idle=3 flags=N
-id=2 addr=[::ffff:127.0.0.2]:2 name=idle=0 age=20 idle=9 flags=N
+	reply := bulk(`id=1 addr=127.0.0.2:1 laddr=127.0.0.1:6379 name= age=50 idle=3 flags=N user=default
+id=2 addr=[::ffff:127.0.0.2]:2 name=idle=0 age=20 idle=9 flags=N user=api
 id=3 addr=[::1]:3 name=` + strings.Repeat("x", 2*maxRow) + ` age=7 idle=7 flags=N
 id=4 addr=redis.sock:0 name= age=1 idle=1 flags=U
 id=5 addr=127.0.0.3:5 name=routegate age=1 idle=1 flags=N
 `)
 	four, six := netip.MustParseAddr("127.0.0.2"), netip.MustParseAddr("::1")
-	want := hostSet{four: {four, 3 * time.Second, 20 * time.Second, 2}, six: {six, 0, 0, 1}}
+	want := hostSet{four: {four, 3 * time.Second, 20 * time.Second, 2, []string{"default", "api"}}, six: {six, 0, 0, 1, nil}}
 	for _, size := range []int{1, 7, len(reply)} {
 		parser := replyParser{hosts: hostSet{}}
 		for chunk := range slices.Chunk(reply, size) {

@@ -65,7 +65,10 @@ func (p *replyParser) takeClient(row string) {
 		p.err = errUnreadable
 		return
 	}
-	p.hosts.add(Host{IP: ip.Unmap(), Idle: seconds(field(row, "idle")), NewestAge: seconds(field(row, "age")), Connections: 1})
+	p.hosts.add(Host{
+		IP: ip.Unmap(), Idle: seconds(field(row, "idle")), NewestAge: seconds(field(row, "age")),
+		Connections: 1, Users: strings.Fields(field(row, "user")),
+	})
 }
 
 // field returns one value from a row such as "id=7 addr=127.0.0.1:50312 name=". No value holds a space.

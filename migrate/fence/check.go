@@ -58,6 +58,7 @@ func inspect(ctx context.Context, node shards.Node, at *Placement, rule Rule, re
 	if err != nil {
 		return current, current, err
 	}
+	at.Marked = slices.ContainsFunc(current.selectors, func(s selector) bool { return slices.Contains(s.keys, marker) })
 	if current.holds(rule) {
 		err = confirm(ctx, node, at.User, current, rule)
 		if err != nil {
@@ -93,7 +94,8 @@ func explain(node shards.Node, at Placement, err error) []finding.Finding {
 	case errors.Is(err, errNoSelectors):
 		hint = "Upgrade to Redis 7 or Valkey, or take fence out of the plan."
 	case errors.Is(err, errNoUser), errors.Is(err, errNoPins):
-		hint = "Check that fence.users names the users that publishers log in as, and that each may run EVALSHA on route keys on every node."
+		hint = "Check that fence.users names the users that publishers log in as, and that each may run EVALSHA on route keys on every node. " +
+			"A user that has left the plan stays fenced until `routegate apply --downgrade`."
 	case impossible:
 		hint = "Give publishers a user of their own, or simplify this one's rules; docs/fence.md says which rules can be fenced."
 	default:
@@ -107,7 +109,7 @@ func explain(node shards.Node, at Placement, err error) []finding.Finding {
 }
 
 func missing(at Placement) finding.Finding {
-	what := "no fence with the plan's pins for the user " + at.User
+	what := "no fence with the right pins for the user " + at.User
 	return finding.Finding{
 		Level: finding.Fail, Code: finding.FenceMissing, Subject: at.Addr, Note: string(at.Role),
 		Message: fmt.Sprintf("%s (%s) has %s", at.Addr, at.Role, what), Group: "nodes have " + what,

@@ -36,6 +36,14 @@ func NewRule(prefix string, users []string, scripts []lua.Script) Rule {
 	return rule
 }
 
+// WithPins returns the rule with other pins beside the library's own. Raise loads those whose source it has.
+func (r Rule) WithPins(shas []string) Rule {
+	pinned := slices.DeleteFunc(slices.Clone(r.scripts), func(s lua.Script) bool { return !slices.Contains(shas, s.SHA1()) })
+	rule := NewRule(r.Prefix, r.Users, pinned)
+	rule.SHAs = union(rule.SHAs, shas)
+	return rule
+}
+
 // Status is where a rule stands.
 type Status struct {
 	Rule
@@ -50,6 +58,8 @@ type Placement struct {
 	User string      `json:"user"`
 	// Up is true only if the node itself confirmed the fence.
 	Up bool `json:"up"`
+	// Marked is true if the user has a fence of routegate's, whatever its pins.
+	Marked bool `json:"-"`
 	// Changed is true if this run changed the user.
 	Changed bool `json:"changed,omitempty"`
 	// Command is the ACL SETUSER that is still to be run, if there is one. It holds no password.

@@ -99,14 +99,19 @@ func (r *Record) replacedOn(addr, name string) []string {
 // add records a rule that is about to be raised on the nodes.
 func (r *Record) add(rule Rule, nodes []shards.Node, replaced []Replaced) {
 	rule.Users = union(r.Users, rule.Users)
-	r.Rule, r.Nodes = rule, addresses(nodes)
+	r.Rule = rule
+	// Outside a cluster, a replica that is away is not listed, and may come back with its fence.
+	if len(nodes) >= len(r.Nodes) || slices.ContainsFunc(nodes, shards.Node.Clustered) {
+		r.Nodes = addresses(nodes)
+	}
+	known := union(r.Nodes, addresses(nodes))
 
 	// The sort is stable, so a new entry comes before the old one for its node and user, and is the one kept.
 	order := func(a, b Replaced) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.User, b.User)) }
 	entries := slices.Concat(replaced, r.Replaced)
 	slices.SortStableFunc(entries, order)
 	entries = slices.CompactFunc(entries, func(a, b Replaced) bool { return order(a, b) == 0 })
-	r.Replaced = slices.DeleteFunc(entries, func(entry Replaced) bool { return !slices.Contains(r.Nodes, entry.Node) })
+	r.Replaced = slices.DeleteFunc(entries, func(entry Replaced) bool { return !slices.Contains(known, entry.Node) })
 }
 
 // drop forgets users whose fence has been lifted everywhere.

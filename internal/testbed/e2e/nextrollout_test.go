@@ -70,6 +70,16 @@ func TestALostUpdateIsNotUndoneByAStalePlan(t *testing.T) {
 	next.run("apply").exits(0).gate(true, 3)
 }
 
+func TestARollbackDoesNotNameTheEnvironment(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.run("apply").exits(0)
+	w.topKeys = []string{"environment: staging"}
+	w.run("rollback", "--reason", "the wrong Redis").exits(0)
+	w.topKeys = []string{"environment: production"}
+	w.run("apply", "--after-rollback").exits(0)
+}
+
 func TestAPlanForAnotherEnvironmentChangesNothing(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)

@@ -12,7 +12,6 @@ import (
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/stockscripts"
-	"example.com/routegate/lua"
 )
 
 const runbookRecordsEach = 10
@@ -158,19 +157,18 @@ func (r *runbook) finishMigration() {
 }
 
 func (r *runbook) nextRollout() {
-	changed := lua.Script{Contract: lua.LifecycleDelete, Source: "\n-- 0.18.0" + scriptWithFix.Source}
-	r.write("next/catalog_redis.go", stockscripts.Release{{Name: "deleteIfSameOwner", Source: changed.Source}}.GoFile())
+	r.write("next/catalog_redis.go", stockscripts.Release{{Name: "deleteIfSameOwner", Source: changedScript.Source}}.GoFile())
 	oldPin := regexp.MustCompile(`(?s)  - contract.*?sha1:[^\n]*\n`).FindString(r.plan)
 	firstPlan := r.plan
 	load := startReplacing(r.world, r.fleet[:4], scriptWithFix)
 
-	r.edit(oldPin, oldPin+strings.Replace(r.blocks[3], "FILL_IN", changed.SHA1(), 1))
+	r.edit(oldPin, oldPin+strings.Replace(r.blocks[3], "FILL_IN", changedScript.SHA1(), 1))
 	r.step("apply").exits(0).says("open, epoch 4")
 
 	r.edit("min_version: 0.17.0", "min_version: 0.18.0")
 	for i, p := range r.fleet {
 		r.runs(p, "0.18.0")
-		load.switchScript(p, changed)
+		load.switchScript(p, changedScript)
 		if i == 1 {
 			r.step("preflight").exits(1).says("guarantee holds")
 		}
