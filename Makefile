@@ -1,5 +1,5 @@
 TOOLS := $(CURDIR)/.tools
-SERVERS := redis-6.2/bin/redis-server redis-7/bin/redis-server redis-8/bin/redis-server valkey-9/bin/valkey-server
+SERVERS ?= redis-6.2/bin/redis-server redis-7/bin/redis-server redis-8/bin/redis-server valkey-9/bin/valkey-server
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Most tests wait on servers, so more of them run at once than there are cores.
 GOTEST := go test -count=1 -parallel 8 -timeout 15m

@@ -153,7 +153,16 @@ func (s *stage) upgrade(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintf(s.out, "%s has drained, and now runs %s\n\n", old.endpoint.Addr(), old.endpoint.Info().Version)
-	return s.run(ctx, 0, "apply", "--wait", "5s")
+	if err := s.run(ctx, 0, "apply"); err != nil {
+		return err
+	}
+	for _, n := range s.nodes {
+		if err := n.awaitOpenGate(ctx); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintln(s.out, "\nAll three publishers have seen the open gate, and now write lifecycle IDs.")
+	return nil
 }
 
 func (s *stage) run(ctx context.Context, want int, args ...string) error {

@@ -50,6 +50,20 @@ func (n *node) upgrade(ctx context.Context) (err error) {
 	return err
 }
 
+func (n *node) awaitOpenGate(ctx context.Context) error {
+	for {
+		state, err := n.publisher.Gate()
+		if state.Enabled || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
 func (n *node) start(ctx context.Context, vm catalog.Sandbox) error {
 	if n.publisher != nil {
 		return n.publisher.Start(ctx, vm)
