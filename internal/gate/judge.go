@@ -134,11 +134,15 @@ func (r Requirement) judgeVersion(b Build) (Standing, string) {
 	if err != nil {
 		return Undecided, "version " + err.Error()
 	}
-	minimum, err := parseVersion(r.MinVersion)
+	minimum, err := parseVersion(r.Minimum())
 	if err != nil {
 		return Undecided, "the minimum version " + err.Error()
 	}
-	have, want := strings.TrimSpace(b.Version), minimum.text
+	commit, commitReadable := parseCommit(b.Commit)
+	if commitReadable && reported.builtFrom == "" {
+		reported.builtFrom = commit
+	}
+	have, want := strings.TrimSpace(b.Version), minimum.String()
 	reaches, err := reported.reaches(minimum)
 	onFirstLibrary := maps.Equal(b.Scripts, firstLibraryScripts)
 	switch {

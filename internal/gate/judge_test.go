@@ -32,7 +32,7 @@ func TestJudge(t *testing.T) {
 		{"1.0", "", "1234567", "", gate.Undecided, ""},
 		{"1.0", "", "1.2.3.4", "", gate.Undecided, ""},
 		{"1.0", "", "", "", gate.Undecided, "no version is reported"},
-		{"1.0", "", "99999999999999999999999.0", "", gate.Current, ""},
+		{"1.0", "", "1.0.0-rc.99999999999999999999999", "", gate.Outdated, ""},
 		{"1.0", "", "2.0.0-" + strings.Repeat("a", 300), "", gate.Undecided, ""},
 		{"1.0", "", "\x1b[2J", "", gate.Undecided, `version "\x1b[2J" is not a version`},
 
@@ -124,10 +124,11 @@ func TestReportedScriptsMustMatchThePins(t *testing.T) {
 func TestPlainVersionsOrderAsSemVer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	stage := func() string { return pick("alpha", "beta", "rc") }
 	identifier := func() string { return pick("0", "2", "10", "rc", "beta", "alpha") }
 	version := func() string {
 		return pick("", "v") + pick("0", "1") + "." + pick("9", "10") + pick("", ".0", ".0", ".2", ".11") +
-			pick("", "-"+identifier(), "-"+identifier()+"."+identifier())
+			pick("", "-"+stage(), "-"+stage()+"."+identifier())
 	}
 	for range 10_000 {
 		have, minimum := version()+pick("", "", "+b.7"), version()

@@ -13,6 +13,9 @@ import (
 // Requirement says which builds of a publisher are current.
 type Requirement struct {
 	MinVersion string `json:"min_version,omitempty"`
+	// MinRemark is what followed the minimum in brackets. It is stored apart because
+	// the first release of the publisher library cannot read it.
+	MinRemark string `json:"min_version_remark,omitempty"`
 	// Commits are current whatever their version.
 	Commits []string `json:"commits,omitempty"`
 	// Scripts holds the SHA-1 of each contract that has one pin, and ScriptSets
@@ -28,7 +31,7 @@ func NewRequirement(minVersion string, commits []string, scripts []lua.Script) R
 	r := Requirement{MinVersion: minVersion, Commits: commits}
 	minimum, err := parseVersion(minVersion)
 	if err == nil {
-		r.MinVersion = minimum.text // the first release of the library cannot read a remark
+		r.MinVersion, r.MinRemark = minimum.text, minimum.remark
 	}
 	pins := map[lua.Contract][]string{}
 	for _, script := range scripts {
@@ -53,6 +56,9 @@ func NewRequirement(minVersion string, commits []string, scripts []lua.Script) R
 	return r
 }
 
+// Minimum returns the minimum version with its remark.
+func (r Requirement) Minimum() string { return strings.TrimSpace(r.MinVersion + " " + r.MinRemark) }
+
 // Pins returns the pinned SHA-1s of each contract, sorted and in lower case.
 func (r Requirement) Pins() map[lua.Contract][]string {
 	pins := map[lua.Contract][]string{}
@@ -76,20 +82,20 @@ func (r Requirement) Equal(other Requirement) bool { return len(r.Changes(other)
 // Lowers reports whether replacing old with r may admit a version that old
 // refuses, and why: the minimum is lower, is gone, or has no order against the old one.
 func (r Requirement) Lowers(old Requirement) (lowers bool, why string) {
-	oldMinimum, err := parseVersion(old.MinVersion)
+	oldMinimum, err := parseVersion(old.Minimum())
 	if err != nil {
 		return false, "" // old admits no version
 	}
-	minimum, err := parseVersion(r.MinVersion)
+	minimum, err := parseVersion(r.Minimum())
 	if err != nil {
-		return true, fmt.Sprintf("min_version %s would be dropped", oldMinimum.text)
+		return true, fmt.Sprintf("min_version %s would be dropped", oldMinimum)
 	}
 	reaches, err := minimum.reaches(oldMinimum)
 	switch {
 	case err != nil:
-		return true, fmt.Sprintf("min_version %s cannot be ordered against the gate's %s: %v", minimum.text, oldMinimum.text, err)
+		return true, fmt.Sprintf("min_version %s cannot be ordered against the gate's %s: %v", minimum, oldMinimum, err)
 	case !reaches:
-		return true, fmt.Sprintf("min_version %s is below the gate's %s", minimum.text, oldMinimum.text)
+		return true, fmt.Sprintf("min_version %s is below the gate's %s", minimum, oldMinimum)
 	}
 	return false, ""
 }
@@ -107,15 +113,15 @@ func (r Requirement) Changes(old Requirement) []string {
 }
 
 func (r Requirement) minVersionChange(old Requirement) []string {
-	rises, falls := old.versionAdmits(r.MinVersion), r.versionAdmits(old.MinVersion)
-	fromTo := fmt.Sprintf(" min_version from %s to %s", old.MinVersion, r.MinVersion)
+	rises, falls := old.versionAdmits(r.Minimum()), r.versionAdmits(old.Minimum())
+	fromTo := fmt.Sprintf(" min_version from %s to %s", old.Minimum(), r.Minimum())
 	switch {
-	case r.MinVersion == old.MinVersion, rises && falls:
+	case r.Minimum() == old.Minimum(), rises && falls:
 		return nil
-	case old.MinVersion == "":
-		return []string{"set min_version to " + r.MinVersion}
-	case r.MinVersion == "":
-		return []string{"drop min_version " + old.MinVersion}
+	case old.Minimum() == "":
+		return []string{"set min_version to " + r.Minimum()}
+	case r.Minimum() == "":
+		return []string{"drop min_version " + old.Minimum()}
 	case rises:
 		return []string{"raise" + fromTo}
 	case falls:

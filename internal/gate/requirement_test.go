@@ -23,7 +23,9 @@ func TestMinimumVersionChanges(t *testing.T) {
 		lowers           bool
 	}{
 		{"0.17.0", "v0.17", "", false},
-		{"0.17.0", "0.17.0 (1a2b3c4)", "", false},
+		{"0.17.0", "0.17.0 (1a2b3c4)", "raise min_version from 0.17.0 to 0.17.0 (1a2b3c4)", false},
+		{"0.17.0 (1a2b3c4)", "0.17.0", "lower min_version from 0.17.0 (1a2b3c4) to 0.17.0", true},
+		{"0.17.0 (1a2b3c4)", "v0.17.0(1a2b3c4)", "", false},
 		{"0.17.0", "0.18.0", "raise min_version from 0.17.0 to 0.18.0", false},
 		{"0.17.0", "0.17.0-3-g1a2b3c4", "raise min_version from 0.17.0 to 0.17.0-3-g1a2b3c4", false},
 		{"0.18.0", "0.17.0", "lower min_version from 0.18.0 to 0.17.0", true},

@@ -11,9 +11,9 @@ import (
 
 const (
 	maxVersionLength = 256
-	// A patch number this long is a date or a time, not a count of releases.
-	timestampDigits = 8
-	identifiers     = `[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*`
+	// A major number as long as a year, or another as long as a date, is not a count of releases.
+	yearDigits, timestampDigits = 4, 8
+	identifiers                 = `[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*`
 )
 
 var (
@@ -25,7 +25,12 @@ var (
 	commitInText   = regexp.MustCompile(`\bg?[0-9a-f]{7,}\b`)
 	digitsOrOthers = regexp.MustCompile(`\d+|\D+`)
 	digitRuns      = regexp.MustCompile(`\d+`)
+	firstWord      = regexp.MustCompile(`^([a-z]+|\d+)`)
 )
+
+// stages ranks the words that are known to mark a pre-release. Any other
+// suffix, such as hotfix.1, 12 or a commit, may as well follow its release.
+var stages = map[string]int{"dev": 1, "nightly": 1, "pre": 1, "preview": 1, "snapshot": 1, "alpha": 2, "beta": 3, "rc": 4}
 
 // version keeps its numbers as digits without leading zeros, so none can overflow.
 type version struct {
@@ -33,6 +38,8 @@ type version struct {
 	major, minor, patch string
 	preRelease, build   string // as SemVer reads them
 	remark              string
+	// builtFrom is the commit in the remark, or else the one that the build reports beside its version.
+	builtFrom string
 
 	// In v1.2.0-rc1-27-g1a2b3c4 these are rc1, 27 and 1a2b3c4. In any other
 	// form of version, tagSuffix is the pre-release and the others are empty.
@@ -54,8 +61,9 @@ func parseVersion(text string) (version, error) {
 	}
 	v := version{
 		text: parts[1], major: significant(parts[2]), minor: significant(parts[3]), patch: significant(parts[4]),
-		preRelease: parts[5], tagSuffix: parts[5], build: parts[6], remark: parts[7],
+		preRelease: parts[5], tagSuffix: parts[5], build: parts[6], remark: strings.TrimSpace(parts[7]),
 	}
+	v.builtFrom = strings.TrimPrefix(commitInText.FindString(v.remark), "g")
 	described := describeSyntax.FindStringSubmatch(v.preRelease)
 	if described != nil {
 		v.tagSuffix, v.commitsAfterTag, v.commit = described[1], significant(described[2]), described[3]
@@ -63,9 +71,11 @@ func parseVersion(text string) (version, error) {
 	return v, nil
 }
 
+func (v version) String() string { return strings.TrimSpace(v.text + " " + v.remark) }
+
 // reaches reports whether v is the minimum or later. The error says why the two have no order.
 func (v version) reaches(minimum version) (bool, error) {
-	for _, compare := range []func(a, b version) (int, error){compareReleases, compareTagSuffixes, compareCommitsAfterTag} {
+	for _, compare := range []func(a, b version) (int, error){compareReleases, compareTagSuffixes, matchRemark, compareCommitsAfterTag} {
 		order, err := compare(v, minimum)
 		if order != 0 || err != nil {
 			return order > 0, err
@@ -74,7 +84,7 @@ func (v version) reaches(minimum version) (bool, error) {
 	if !buildReaches(v.build, minimum.build) {
 		return false, errors.New("SemVer ignores what follows the +, and that is not the same or a later build")
 	}
-	if v.remark != "" && !commitInText.MatchString(v.remark) {
+	if v.remark != "" && v.remark != minimum.remark && !commitInText.MatchString(v.remark) {
 		return false, errors.New("the remark in brackets names no commit, and may mark a pre-release")
 	}
 	return true, nil
@@ -83,35 +93,71 @@ func (v version) reaches(minimum version) (bool, error) {
 // reachesBySemVer is the only ordering that the first release of the publisher library knows.
 func (v version) reachesBySemVer(minimum version) bool {
 	order, err := compareReleases(v, minimum)
-	readable := err == nil && v.remark == "" && minimum.remark == ""
+	readable := err == nil && v.remark == ""
 	return readable && cmp.Or(order, comparePreReleases(v.preRelease, minimum.preRelease)) >= 0
 }
 
 func compareReleases(a, b version) (int, error) {
-	order := cmp.Or(compareNumbers(a.major, b.major), compareNumbers(a.minor, b.minor))
-	if order != 0 {
-		return order, nil
+	for _, part := range []struct {
+		name, a, b string
+		dateDigits int
+	}{
+		{"major", a.major, b.major, yearDigits}, {"minor", a.minor, b.minor, timestampDigits}, {"patch", a.patch, b.patch, timestampDigits},
+	} {
+		dated := max(len(part.a), len(part.b)) >= part.dateDigits
+		if dated && len(part.a) != len(part.b) {
+			return 0, fmt.Errorf("a %s number is a timestamp", part.name)
+		}
+		if part.a != part.b {
+			return compareNumbers(part.a, part.b), nil
+		}
 	}
-	timestamp := max(len(a.patch), len(b.patch)) >= timestampDigits
-	if timestamp && len(a.patch) != len(b.patch) {
-		return 0, errors.New("a patch number is a timestamp")
-	}
-	return compareNumbers(a.patch, b.patch), nil
+	return 0, nil
 }
 
-// compareTagSuffixes orders pre-releases only where SemVer and a person would agree: SemVer puts rc10 before rc9.
-func compareTagSuffixes(a, b version) (int, error) {
-	order := comparePreReleases(a.tagSuffix, b.tagSuffix)
-	if order == 0 || a.tagSuffix == "" || b.tagSuffix == "" {
-		return order, nil
-	}
-	if beforeCommit(a.tagSuffix) == beforeCommit(b.tagSuffix) {
+// compareTagSuffixes puts v after the minimum only where SemVer and a person would agree.
+// SemVer puts rc9 after rc10, snapshot after rc, and a release after its hotfix.
+func compareTagSuffixes(v, minimum version) (int, error) {
+	order := comparePreReleases(v.tagSuffix, minimum.tagSuffix)
+	bothHaveOne := v.tagSuffix != "" && minimum.tagSuffix != ""
+	switch {
+	case order == 0:
+		return 0, nil
+	case bothHaveOne && beforeCommit(v.tagSuffix) == beforeCommit(minimum.tagSuffix):
 		return 0, errors.New("they differ only in a commit")
-	}
-	if order != compareNaturally(a.tagSuffix, b.tagSuffix) {
+	case bothHaveOne && order != compareNaturally(v.tagSuffix, minimum.tagSuffix):
 		return 0, errors.New("their pre-releases have one order in SemVer, and another when read as words and numbers")
+	case order > 0 && !v.suffixMayFollow(minimum):
+		return 0, fmt.Errorf("only SemVer's rule for pre-releases puts it after -%s", minimum.tagSuffix)
 	}
 	return order, nil
+}
+
+// suffixMayFollow reports whether v continues the minimum's series, as p2 does p1, or is a later stage than a known pre-release.
+func (v version) suffixMayFollow(minimum version) bool {
+	word, minimumWord := seriesOf(v.tagSuffix), seriesOf(minimum.tagSuffix)
+	knownPreRelease := stages[minimumWord] > 0
+	if v.tagSuffix == "" {
+		sameTimestamp := len(v.patch) >= timestampDigits // it names the build, whatever follows it
+		return knownPreRelease || sameTimestamp
+	}
+	laterStage := knownPreRelease && stages[word] > stages[minimumWord]
+	return word == minimumWord || laterStage
+}
+
+// seriesOf returns the word that a suffix starts with, "0" for any number, and "" for a commit.
+func seriesOf(suffix string) string {
+	return digitRuns.ReplaceAllString(firstWord.FindString(strings.ToLower(beforeCommit(suffix))), "0")
+}
+
+// matchRemark requires the minimum's remark, if it has one, or the commit in it. Remarks have no order.
+func matchRemark(v, minimum version) (int, error) {
+	bothNameOne := v.builtFrom != "" && minimum.builtFrom != ""
+	sameBuild := bothNameOne && sameCommit(v.builtFrom, minimum.builtFrom)
+	if minimum.remark == "" || v.remark == minimum.remark || sameBuild {
+		return 0, nil
+	}
+	return 0, errors.New("the minimum names one build of that version in brackets, and this may be an earlier one")
 }
 
 func compareCommitsAfterTag(a, b version) (int, error) {
