@@ -114,3 +114,23 @@ func TestTheLongestChain(t *testing.T) {
 	mustLoad(t, dir, fmt.Sprint("extends: ", maxChain-1))
 	wantOneProblem(t, dir, fmt.Sprint("extends: ", maxChain), "longer than the limit of 8 files")
 }
+
+func TestABareAddressKeepsTheTLSOfItsBase(t *testing.T) {
+	dir := t.TempDir()
+	for _, c := range []struct {
+		base, middle, top string
+		want              bool
+	}{
+		{"rediss://a", "b", "c", true},
+		{"redis://a", "rediss://b", "c", true},
+		{"rediss://a", "redis://b", "c", false},
+		{"rediss://a", "b", "redis://c", false},
+		{"a", "b", "c", false},
+	} {
+		write(t, dir, "base.yaml", edited("", "redis: {url: '"+c.base+"'}"))
+		write(t, dir, "middle.yaml", "extends: base.yaml\nredis: {url: '"+c.middle+"'}")
+		if mustLoad(t, dir, "extends: middle.yaml\nredis: {url: '"+c.top+"'}").Redis.InheritsTLS != c.want {
+			t.Errorf("wrong for %+v", c)
+		}
+	}
+}

@@ -56,27 +56,22 @@ func TestARedirectedPlanIsAnInput(t *testing.T) {
 
 func TestInputsAreKnownEvenForABrokenPlan(t *testing.T) {
 	dir := t.TempDir()
-	shared := subfolder(t, dir, "shared")
-	want := []string{
-		write(t, shared, "base.yaml", basic()+"redis: {password_file: password}"), write(t, shared, "password", canary),
-		write(t, dir, "my hosts", ""), write(t, dir, "more", ""), write(t, dir, "list", ""), dir + "/plan.yaml",
+	base := write(t, dir, "base.yaml", basic()+"redis: {password_file: password}")
+	plan := write(t, dir, "plan.yaml", "extends: base.yaml\nname: [a]")
+	_, inputs, err := LoadFrom(plan, nil)
+	if err == nil || !slices.Equal(inputs, []string{plan, base, dir + "/password"}) {
+		t.Errorf("got %v, %v", inputs, err)
 	}
-	report := write(t, dir, "report.json", "{}")
-	const plan = "extends: shared/base.yaml # see report.json\npublishers:\n  inventory:\n  - file: my hosts\n  - command: [./list, --from=more]\n"
-	for name, text := range map[string]string{
-		"valid":          plan,
-		"a wrong value":  plan + "name: [a]",
-		"a wrong key":    strings.Replace(plan, "inventory", "sources", 1),
-		"a syntax error": plan + "\tname: a",
+}
+
+func TestASecretsFileIsShownOnlyIfItIsPlainlyAPath(t *testing.T) {
+	dir := t.TempDir()
+	for name, want := range map[string]bool{
+		"/run/secrets/redis": true, "secrets/REDIS_2": true, "redis.txt": true, "redis-password": true,
+		canary: false, "letmein": false, "abc/" + canary: false, "/" + canary: false,
 	} {
-		_, inputs, err := LoadFrom(write(t, dir, "plan.yaml", text), nil)
-		if (err == nil) != (name == "valid") || slices.Contains(inputs, report) {
-			t.Errorf("%s: %v, %v", name, inputs, err)
-		}
-		for _, path := range want {
-			if !slices.Contains(inputs, path) {
-				t.Errorf("%s: %s is not among %v", name, path, inputs)
-			}
+		if mustLoad(t, dir, edited("", "redis: {password_file: "+name+"}")).Redis.Password.PlainlyPath != want {
+			t.Errorf("wrong for %s", name)
 		}
 	}
 }

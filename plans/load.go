@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/strictyaml"
@@ -29,8 +30,8 @@ func Load(path string) (*Plan, error) {
 // certificate or inventory file. If the plan can be read but is wrong, the error
 // is Problems.
 //
-// The inputs are those of Plan.Inputs. They are returned with an error too, so that
-// no output is written over a file that a broken plan names.
+// The inputs are those of Plan.Inputs. They are returned with an error too, as far as
+// they are known, so that a caller can wait for the edit that mends the plan.
 func LoadFrom(path string, stdin io.Reader) (plan *Plan, inputs []string, err error) {
 	top, err := readTop(path, stdin)
 	if err != nil {
@@ -51,9 +52,13 @@ func load(top planFile) (*Plan, []string, error) {
 		inputs = append(inputs, file.path)
 	}
 	inputs = append(inputs, named...)
-	inputs = append(inputs, commandFiles(doc.Publishers.Inventory)...)
+	for _, source := range doc.Publishers.Inventory {
+		if source.Command != nil && filepath.IsAbs(source.Command.Argv[0]) {
+			inputs = append(inputs, source.Command.Argv[0])
+		}
+	}
 	if problems != nil {
-		return nil, distinct(append(inputs, mentionedFiles(top, maxChain)...)), problems
+		return nil, distinct(inputs), problems
 	}
 
 	plan := &Plan{
@@ -75,4 +80,17 @@ func digest(chain []planFile) string {
 		lines = fmt.Appendf(lines, "%x\n", sha256.Sum256(file.data))
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(lines))
+}
+
+// distinct keeps the first of each text that is not empty.
+func distinct(texts []string) []string {
+	var kept []string
+	seen := map[string]bool{"": true}
+	for _, text := range texts {
+		if !seen[text] {
+			seen[text] = true
+			kept = append(kept, text)
+		}
+	}
+	return kept
 }

@@ -34,7 +34,7 @@ func TestAPlanOfTheFirstRelease(t *testing.T) {
 		Redis: Redis{
 			URL: "rediss://127.0.0.1:26379/2", Username: "routegate", Password: Secret{Env: "ROUTES_PASSWORD"},
 			TLS:        &TLS{CAFile: dir + "/ca.pem", CertFile: dir + "/me.pem", KeyFile: "/keys/me.key", ServerName: "cache.internal"},
-			Sentinel:   &Sentinel{Master: "routes", Username: "watcher", Password: Secret{File: dir + "/secrets/sentinel"}},
+			Sentinel:   &Sentinel{Master: "routes", Username: "watcher", Password: Secret{File: dir + "/secrets/sentinel", PlainlyPath: true}},
 			AddressMap: map[string]string{"node-1.internal:6379": "127.0.0.1:7001"}, ReplicasOptional: true,
 		},
 		Records: Records{Prefix: "sandbox:catalog:", AllowEmpty: true, MaxLegacy: new(100), MaxUnverifiable: new(0)},

@@ -75,6 +75,8 @@ type Redis struct {
 	// canonical form of hostlist.Addr.
 	AddressMap       map[string]string `key:"address_map,blank" as:"host:port" doc:"a reachable host:port for each one that a node announces"`
 	ReplicasOptional bool              `key:"replicas" as:"replicas" default:"required" doc:"required, or optional if an unreachable replica should only warn"`
+	// InheritsTLS is set if URL has no scheme, and replaces a base's rediss:// URL.
+	InheritsTLS bool
 }
 
 // Sentinel makes Redis.URL name a Sentinel.
@@ -84,10 +86,12 @@ type Sentinel struct {
 	Password Secret `key:"password,either" doc:"Sentinel's own password"`
 }
 
-// Secret says where a password or token is kept: at most one field is set.
+// Secret says where a password or token is kept: Env or File, or neither.
 type Secret struct {
 	Env  string `key:"env" as:"variable" doc:"the name of an environment variable that holds"`
 	File string `key:"file" as:"path" doc:"a file that holds"`
+	// PlainlyPath is set if File can be shown: it is not the secret itself, typed in the wrong place.
+	PlainlyPath bool
 }
 
 // TLS holds client-side TLS settings. Verification cannot be turned off.

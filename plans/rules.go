@@ -2,10 +2,12 @@ package plans
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"example.com/routegate/internal/hostlist"
+	"example.com/routegate/internal/redisurl"
 	"example.com/routegate/internal/strictyaml"
 )
 
@@ -24,6 +26,9 @@ func (f *Fence) check(d *strictyaml.Decoder) {
 
 func (r *Redis) check(d *strictyaml.Decoder) {
 	r.Password.check(d)
+	if d.Usable(&r.URL) && redisurl.Scheme(r.URL) == "" {
+		r.InheritsTLS = firstScheme(d.At(&r.URL).Replaces) == "rediss"
+	}
 	if r.TLS != nil && d.Usable(&r.TLS.SpiffeID) {
 		d.Reject(d.At(&r.TLS.SpiffeID), " does not apply to Redis", "move it to publishers.probe.tls, or name Redis with server_name")
 	}
@@ -31,7 +36,16 @@ func (r *Redis) check(d *strictyaml.Decoder) {
 
 func (s *Sentinel) check(d *strictyaml.Decoder) { s.Password.check(d) }
 func (n *Nomad) check(d *strictyaml.Decoder)    { n.Token.check(d) }
-func (s *Secret) check(d *strictyaml.Decoder)   { notBoth(d, d.At(&s.Env), d.At(&s.File)) }
+
+// plainPath matches paths like /run/secrets/REDIS_2, secrets/redis, redis.txt and redis-password.
+var plainPath = regexp.MustCompile(`^([a-z0-9._/-]{3,}/([a-z0-9._-]+|[A-Z0-9_]+)|[a-z_.-]+\.(txt|key)|[a-z]+[_.-](password|pass|pw|token|secret))$`)
+
+func (s *Secret) check(d *strictyaml.Decoder) {
+	notBoth(d, d.At(&s.Env), d.At(&s.File))
+	if d.Usable(&s.File) {
+		s.PlainlyPath = plainPath.MatchString(strings.TrimPrefix(s.File, d.At(&s.File).File.Dir+"/"))
+	}
+}
 
 func (t *TLS) check(d *strictyaml.Decoder) {
 	notBoth(d, d.At(&t.ServerName), d.At(&t.SpiffeID))

@@ -15,7 +15,7 @@ type paths []string
 // standingInputs are the files that a command can read although no flag or plan names them.
 func standingInputs(getenv func(string) string) paths {
 	var inputs paths
-	inputs.add(defaultPlan, getenv("NOMAD_CACERT"), getenv("NOMAD_CLIENT_CERT"), getenv("NOMAD_CLIENT_KEY"), getenv("SSL_CERT_FILE"))
+	inputs.add("-", defaultPlan, getenv("NOMAD_CACERT"), getenv("NOMAD_CLIENT_CERT"), getenv("NOMAD_CLIENT_KEY"), getenv("SSL_CERT_FILE"))
 	inputs.add(filepath.SplitList(getenv("KUBECONFIG"))...)
 	if getenv("HOME") != "" {
 		inputs.add(filepath.Join(getenv("HOME"), ".kube", "config"))

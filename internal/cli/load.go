@@ -11,6 +11,7 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/connect"
+	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate"
@@ -147,6 +148,15 @@ func (s *setup) connect(ctx context.Context) (disconnect func()) {
 	pool := shards.Open(ctx, s.conn)
 	s.Pool = pool
 	return pool.Close
+}
+
+// explainLogin says, on each refused login, if no password was sent, and why.
+func (s *setup) explainLogin(findings []finding.Finding) {
+	for i, f := range findings {
+		if s.conn.PasswordWithheld && f.Code == finding.RedisAuth {
+			findings[i].Hint = connect.WithheldHint
+		}
+	}
 }
 
 // actor is who the gate's history names: the person behind a CI job, or the local user.

@@ -36,16 +36,16 @@ func (o *output) flags() []flag {
 }
 
 // check finds out, before any work is done, whether every report can be written, and without loss.
-func (o *output) check(inputs paths) error {
+func (o *output) check(in *invocation) error {
 	var reports paths
 	for _, file := range o.files {
-		if inputs.overwrittenBy(file.path) {
+		if in.inputs.overwrittenBy(file.path) {
 			return fmt.Errorf("--report: %s is an input, such as the plan or a file that it names: name another file", file.path)
 		}
 		if reports.overwrittenBy(file.path) {
 			return fmt.Errorf("--report: another report goes to %s already: name another file", file.path)
 		}
-		if err := file.check(); err != nil {
+		if err := file.check(in.Env); err != nil {
 			return err
 		}
 		reports = append(reports, file.path)
@@ -64,22 +64,22 @@ func (o *output) finish(in *invocation, r report.Report) {
 	in.progress.clear()
 	in.exit = exitCode(r.Verdict)
 	_, printErr := in.Stdout.Write(r.Render(o.format, o.style(in.Env)))
-	if err := errors.Join(printErr, o.save(r)); err != nil {
+	if err := errors.Join(printErr, o.save(in.Env, r)); err != nil {
 		in.complain(err)
 		in.exit = cmp.Or(in.exit, exitUnknown)
 	}
 }
 
-func (o *output) save(r report.Report) error {
+func (o *output) save(env Env, r report.Report) error {
 	var errs []error
 	for _, file := range o.files {
-		errs = append(errs, file.write(r.Render(file.format, report.Style{All: o.all})))
+		errs = append(errs, file.write(env, r.Render(file.format, report.Style{All: o.all})))
 	}
 	return errors.Join(errs...)
 }
 
 // supersede gives the verdict unknown to the reports that an earlier run left, so that CI cannot
-// pick up a stale pass. It touches no other file: a plan that did not load may name any as an input.
+// pick up a stale pass. It touches no other file.
 func (o *output) supersede(in *invocation, cause error) error {
 	var stale output
 	for _, file := range o.files {
@@ -87,7 +87,7 @@ func (o *output) supersede(in *invocation, cause error) error {
 			stale.files = append(stale.files, file)
 		}
 	}
-	return stale.save(report.Report{Result: migrate.Refused(in.command, cause)})
+	return stale.save(in.Env, report.Report{Result: migrate.Refused(in.command, cause)})
 }
 
 // terminalWidth is 0 unless w is a terminal that can take escape sequences.

@@ -50,11 +50,53 @@ func (f reportFile) special() bool {
 	return err == nil && !info.Mode().IsRegular()
 }
 
-// check finds out, before any work is done, whether the report can be written.
-func (f reportFile) check() error {
+// is reports whether the path leads to the file that other describes.
+func (f reportFile) is(other fs.FileInfo) bool {
+	info, err := os.Stat(f.path)
+	return err == nil && os.SameFile(info, other)
+}
+
+// stream returns the standard stream that is open on the file, or nil.
+func (f reportFile) stream(env Env) io.Writer {
+	for _, stream := range []io.Writer{env.Stdout, env.Stderr} {
+		file, isFile := stream.(*os.File)
+		if !isFile {
+			continue
+		}
+		info, err := file.Stat()
+		if err == nil && f.is(info) {
+			return stream
+		}
+	}
+	return nil
+}
+
+// isStepSummary reports whether the file is the one that all commands in a step of GitHub Actions add to.
+func (f reportFile) isStepSummary(env Env) bool {
+	info, err := os.Stat(env.Getenv("GITHUB_STEP_SUMMARY"))
+	return err == nil && f.is(info)
+}
+
+// checkReplaceable refuses a folder, and a file that holds anything but a report.
+func (f reportFile) checkReplaceable() error {
 	info, err := os.Stat(f.path)
 	if err == nil && info.IsDir() {
 		return f.failed(errors.New("it is a folder"))
+	}
+	holdsData := err == nil && info.Mode().IsRegular() && info.Size() > 0
+	if holdsData && !f.holdsReport() {
+		return fmt.Errorf("--report: %s holds something other than a routegate report: name another file, or delete that one", f.path)
+	}
+	return nil
+}
+
+// check finds out, before any work is done, whether the report can be written.
+func (f reportFile) check(env Env) error {
+	if f.stream(env) != nil || f.isStepSummary(env) {
+		return nil
+	}
+	if err := f.checkReplaceable(); err != nil {
+		return err
 	}
 	if f.special() {
 		return nil
@@ -66,8 +108,38 @@ func (f reportFile) check() error {
 	return f.failed(pending.Cleanup())
 }
 
-// write replaces the file atomically, so that a collector never reads half of it.
-func (f reportFile) write(data []byte) error {
+// write adds the report to a file that others write to as well, and replaces any other.
+func (f reportFile) write(env Env, data []byte) error {
+	stream := f.stream(env)
+	switch {
+	case stream != nil:
+		_, err := stream.Write(data)
+		return f.failed(err)
+	case f.isStepSummary(env):
+		return f.failed(f.appendParagraph(data))
+	}
+	return f.replace(data)
+}
+
+func (f reportFile) appendParagraph(data []byte) error {
+	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil && info.Size() > 0 {
+		data = append([]byte("\n"), data...)
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// replace is atomic, so that a collector never reads half of the file.
+func (f reportFile) replace(data []byte) error {
+	// The file may have appeared while the command ran.
+	if err := f.checkReplaceable(); err != nil {
+		return err
+	}
 	if f.special() {
 		return f.failed(os.WriteFile(f.path, data, 0o644))
 	}

@@ -26,7 +26,7 @@ func (s *session) prepare(in *invocation) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loaded, s.output.check(in.inputs)
+	return loaded, s.output.check(in)
 }
 
 // judge prepares, connects, makes one call and reports its result.
@@ -41,6 +41,7 @@ func (s *session) judge(ctx context.Context, in *invocation, call func(context.C
 	result := call(limited, &loaded.Rollout)
 	disconnect()
 
+	loaded.explainLogin(result.Findings)
 	s.output.finish(in, report.Report{Result: result, View: s.view})
 	if ctx.Err() != nil {
 		in.exit = ExitInterrupted

@@ -17,6 +17,16 @@ func shown(arg string) string {
 	return fmt.Sprintf("%.80q", arg)
 }
 
+// shownFlag quotes an unknown flag, unless it may have a password joined to it, as in -aS3cret.
+func shownFlag(name string) string {
+	if !flagName.MatchString(name) {
+		return "of that name"
+	}
+	return shown("--" + name)
+}
+
+var flagName = regexp.MustCompile(`^([a-z_-]+|.)$`)
+
 // hasLogin reports whether text would carry a password into a report or the history.
 func hasLogin(text string) bool { return loginURL.MatchString(text) }
 
@@ -38,7 +48,7 @@ func badFlag(c *cli.Context, err error, _ bool) error {
 	}
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if unknown {
-		err = fmt.Errorf("%s has no flag %s", command.Name, shown("--"+name))
+		err = fmt.Errorf("%s has no flag %s", command.Name, shownFlag(name))
 		near := cli.SuggestFlag(command.Flags, name, true)
 		if near != "" {
 			err = fmt.Errorf("%w; the nearest is %s", err, near)

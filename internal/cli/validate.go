@@ -30,7 +30,7 @@ Examples:
 				return err
 			}
 			results, err := validateEach(in, files)
-			err = errors.Join(err, s.output.check(in.inputs))
+			err = errors.Join(err, s.output.check(in))
 			if err != nil {
 				return err
 			}

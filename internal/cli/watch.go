@@ -72,6 +72,7 @@ func (w *watcher) run(ctx context.Context, in *invocation) error {
 	defer cancel()
 	in.exit = exitUnknown
 	rounds := &migrate.Watcher{Interval: w.interval, Repin: w.repin, Report: func(result migrate.Result) {
+		loaded.explainLogin(result.Findings)
 		r := report.Report{Result: result, View: w.view}
 		// This is the exit code if --timeout ends watch. It is never a pass: the round that was cut short might have failed.
 		in.exit = cmp.Or(exitCode(r.Verdict), exitUnknown)
@@ -133,7 +134,7 @@ func reloadEvent(before, after *setup) string {
 // publish saves a round's report, and prints it if anything changed.
 func (w *watcher) publish(in *invocation, r report.Report) {
 	in.progress.clear()
-	err := w.output.save(r)
+	err := w.output.save(in.Env, r)
 	if r.Changes != nil {
 		_, printErr := in.Stdout.Write(r.RenderChange(w.output.format, w.output.style(in.Env)))
 		err = errors.Join(err, printErr)

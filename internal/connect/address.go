@@ -17,6 +17,9 @@ const (
 	sentinelPort = 26379
 )
 
+// addressVariables may hold the address, in this order of precedence.
+var addressVariables = []string{"REDIS_CLUSTER_URL", "REDIS_URL"}
+
 // address is a Redis URL, and where it was found.
 type address struct {
 	redisurl.URL
@@ -50,7 +53,7 @@ func chooseAddress(plan plans.Redis, flagURL string, getenv func(string) string)
 		return addressFromEnv(plan, getenv)
 	}
 	if flagURL == "" {
-		return parseAddress("redis.url", plan.URL)
+		return planAddress(plan)
 	}
 	flag, err := parseAddress("--redis", flagURL)
 	if err != nil || flag.Scheme != "" || plan.URL == "" {
@@ -58,14 +61,22 @@ func chooseAddress(plan plans.Redis, flagURL string, getenv func(string) string)
 	}
 	// A bare address replaces only the address. Dropping the plan's rediss://
 	// with it would send the password in the clear.
-	merged, err := parseAddress("redis.url", plan.URL)
+	merged, err := planAddress(plan)
 	merged.Seeds, merged.source = flag.Seeds, flag.source
 	return merged, err
 }
 
+func planAddress(plan plans.Redis) (address, error) {
+	a, err := parseAddress("redis.url", plan.URL)
+	if plan.InheritsTLS {
+		a.Scheme = "rediss"
+	}
+	return a, err
+}
+
 func addressFromEnv(plan plans.Redis, getenv func(string) string) (address, error) {
 	var found []address
-	for _, name := range []string{"REDIS_CLUSTER_URL", "REDIS_URL"} {
+	for _, name := range addressVariables {
 		if strings.TrimSpace(getenv(name)) == "" {
 			continue
 		}

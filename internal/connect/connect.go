@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/routegate/internal/redisurl"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
 )
@@ -25,6 +24,8 @@ type Redis struct {
 	// A Username must be logged in even if Password is empty.
 	Username string
 	Password secret.Value
+	// PasswordWithheld is set if a password was left out because it is meant for TLS, and TLS is nil.
+	PasswordWithheld bool
 	// TLS is nil for plaintext. It has a ServerName only if the plan gives one.
 	TLS *tls.Config
 
@@ -52,25 +53,26 @@ func Resolve(plan plans.Redis, flagURL string, getenv func(string) string) (Redi
 		conn.MoreSeeds = append(conn.MoreSeeds, seed.String())
 	}
 
-	conn.Password, err = password(address.Login, plan.Password, getenv)
-	if err != nil {
-		return Redis{}, fmt.Errorf("the Redis password: %w", err)
-	}
-	// REDIS_PASSWORD is another user's if the URL says that its own has none.
-	if conn.Password == "" && !address.Login.NoPassword {
-		conn.Password = secret.Clean(getenv("REDIS_PASSWORD"))
-	}
-	if err := conn.setSentinel(address, plan.Sentinel, getenv); err != nil {
-		return Redis{}, err
-	}
 	conn.TLS, err = redisTLS(address, plan.TLS, getenv)
 	if err != nil {
 		return Redis{}, err
 	}
+	logins := loginReader{getenv: getenv}
+	if conn.TLS == nil {
+		logins.keepOutOfPlaintext(plan)
+	}
+	conn.Password, err = logins.redisPassword(address.Login, plan.Password)
+	if err != nil {
+		return Redis{}, fmt.Errorf("the Redis password: %w", err)
+	}
+	if err := conn.setSentinel(address, plan.Sentinel, &logins); err != nil {
+		return Redis{}, err
+	}
+	conn.PasswordWithheld = logins.withheld
 	return conn, nil
 }
 
-func (conn *Redis) setSentinel(address address, inPlan *plans.Sentinel, getenv func(string) string) error {
+func (conn *Redis) setSentinel(address address, inPlan *plans.Sentinel, logins *loginReader) error {
 	sentinel := cmp.Or(inPlan, &plans.Sentinel{})
 	conn.SentinelMaster = cmp.Or(address.Master, sentinel.Master)
 	if inPlan != nil && inPlan.Master != conn.SentinelMaster {
@@ -78,17 +80,9 @@ func (conn *Redis) setSentinel(address address, inPlan *plans.Sentinel, getenv f
 	}
 	conn.SentinelUsername = cmp.Or(address.SentinelLogin.Username, sentinel.Username)
 	var err error
-	conn.SentinelPassword, err = password(address.SentinelLogin, sentinel.Password, getenv)
+	conn.SentinelPassword, err = logins.password(address.SentinelLogin, sentinel.Password)
 	if err != nil {
 		return fmt.Errorf("the Sentinel password: %w", err)
 	}
 	return nil
-}
-
-// password returns the URL's password, or else the plan's.
-func password(inURL redisurl.Login, inPlan plans.Secret, getenv func(string) string) (secret.Value, error) {
-	if inURL.Password != "" {
-		return inURL.Password, nil
-	}
-	return ReadSecret(inPlan, getenv)
 }

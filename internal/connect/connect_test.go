@@ -12,6 +12,8 @@ import (
 func TestResolve(t *testing.T) {
 	all := env{"REDIS_CLUSTER_URL": "cluster", "REDIS_URL": "cluster:6379", "REDIS_PASSWORD": "usual\n", "MINE": "mine"}
 	tlsOn := env{"REDIS_TLS_ENABLED": "True", "REDIS_URL": "redis://single"}
+	secureURL := env{"REDIS_URL": "REDISS://other:secret@single/2", "REDIS_PASSWORD": "usual"}
+	secureSwitch := env{"REDIS_TLS_ENABLED": "true", "REDIS_PASSWORD": "usual", "MINE": "mine"}
 	mine := plans.Secret{Env: "MINE"}
 	for _, c := range []struct {
 		plan plans.Redis
@@ -46,6 +48,20 @@ func TestResolve(t *testing.T) {
 		{plans.Redis{}, "redis://flag", tlsOn, "redis://:@flag:6379/0"},
 		{plans.Redis{URL: "redis://plan"}, "", tlsOn, "redis://:@plan:6379/0"},
 		{plans.Redis{}, "flag", env{"REDIS_TLS_ENABLED": "0"}, "redis://:@flag:6379/0"},
+
+		{plans.Redis{}, "flag", secureURL, "rediss://:usual@flag:6379/0"},
+		{plans.Redis{URL: "plan"}, "", secureURL, "rediss://:usual@plan:6379/0"},
+		{plans.Redis{URL: "plan", InheritsTLS: true}, "", all, "rediss://:usual@plan:6379/0"},
+		{plans.Redis{URL: "plan", InheritsTLS: true}, "flag", all, "rediss://:usual@flag:6379/0"},
+		{plans.Redis{}, "redis://flag", secureURL, "redis://:@flag:6379/0"},
+		{plans.Redis{}, "redis://flag", secureSwitch, "redis://:@flag:6379/0"},
+		{plans.Redis{}, "redis://flag", env{"REDIS_TLS_CA_BASE64": "YWJj", "REDIS_PASSWORD": "usual"}, "redis://:@flag:6379/0"},
+		{plans.Redis{}, "redis://flag", env{"REDIS_TLS_ENABLED": "ture", "REDIS_PASSWORD": "usual"}, "redis://:@flag:6379/0"},
+		{plans.Redis{}, "redis://:own@flag", secureSwitch, "redis://:own@flag:6379/0"},
+		{plans.Redis{Password: mine}, "redis://flag", secureSwitch, "redis://:@flag:6379/0"},
+		{plans.Redis{URL: "rediss://plan", Password: mine}, "redis://flag", all, "redis://:@flag:6379/0"},
+		{plans.Redis{URL: "redis://plan"}, "", secureSwitch, "redis://:@plan:6379/0"},
+		{plans.Redis{URL: "redis://plan", Password: mine}, "", secureSwitch, "redis://:mine@plan:6379/0"},
 	} {
 		conn, err := Resolve(c.plan, c.flag, c.vars.get)
 		scheme := "redis"

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/routegate/internal/redisurl"
 	"example.com/routegate/internal/strictyaml"
 	"example.com/routegate/plans"
 )
@@ -16,10 +17,27 @@ func usesTLS(a address, inPlan *plans.TLS, getenv func(string) string) (bool, er
 	if a.Scheme == "rediss" || inPlan != nil {
 		return true, nil
 	}
+	if a.fromEnv {
+		return tlsVariablesOn(getenv)
+	}
 	// The variables describe the Redis in the environment. A redis:// in the flag or the plan overrules them.
-	if a.Scheme == "redis" && !a.fromEnv {
+	if a.Scheme == "redis" {
 		return false, nil
 	}
+	return environmentUsesTLS(getenv)
+}
+
+// environmentUsesTLS reports whether any variable asks for TLS, an address included.
+func environmentUsesTLS(getenv func(string) string) (bool, error) {
+	for _, name := range addressVariables {
+		if redisurl.Scheme(getenv(name)) == "rediss" {
+			return true, nil
+		}
+	}
+	return tlsVariablesOn(getenv)
+}
+
+func tlsVariablesOn(getenv func(string) string) (bool, error) {
 	hasAuthority := encodedAuthority(getenv) != ""
 	setting := strings.TrimSpace(getenv("REDIS_TLS_ENABLED"))
 	if setting == "" {

@@ -30,17 +30,18 @@ func ReadSecret(s plans.Secret, getenv func(string) string) (secret.Value, error
 		}
 		return "", errors.New("the environment variable that the plan names is empty or not set; export it, and check that the plan holds its name and not its value")
 	case s.File != "":
-		return readSecretFile(s.File)
+		return readSecretFile(s)
 	}
 	return "", nil
 }
 
-func readSecretFile(path string) (secret.Value, error) {
+func readSecretFile(s plans.Secret) (secret.Value, error) {
+	path := s.File
 	data, err := smallfile.ReadText(path)
 	if err != nil {
-		// Only a path that exists is known not to be the secret itself.
+		// Any other path may be the secret itself, typed where its file's name belongs.
 		name, dir := "the file that the plan names", filepath.Dir(path)
-		if exists(path) {
+		if s.PlainlyPath || exists(path) {
 			name = path
 		} else if exists(dir) {
 			name += " in " + dir

@@ -28,13 +28,14 @@ func TestFilesAndVariablesGiveTheSameSecret(t *testing.T) {
 func TestSecretErrors(t *testing.T) {
 	dir := t.TempDir()
 	for source, want := range map[plans.Secret]string{
-		{Env: "E2B_REDIS_PASSWORD_2"}:           "E2B_REDIS_PASSWORD_2 is empty or not set",
-		{Env: canary}:                           "variable that the plan names",
-		{Env: "A1B2C3D4"}:                       "variable that the plan names",
-		{File: filepath.Join(dir, canary)}:      "names in " + dir + ": no such file",
-		{File: filepath.Join(dir, canary, "x")}: "names: no such file",
-		{File: dir}:                             dir + ": is a directory",
-		{File: write(t, dir, "empty", "\n")}:    "empty is empty",
+		{Env: "E2B_REDIS_PASSWORD_2"}:                 "E2B_REDIS_PASSWORD_2 is empty or not set",
+		{Env: canary}:                                 "variable that the plan names",
+		{Env: "A1B2C3D4"}:                             "variable that the plan names",
+		{File: filepath.Join(dir, canary)}:            "names in " + dir + ": no such file",
+		{File: filepath.Join(dir, canary, "x")}:       "names: no such file",
+		{File: dir + "/run/redis", PlainlyPath: true}: dir + "/run/redis: no such file",
+		{File: dir}:                                   dir + ": is a directory",
+		{File: write(t, dir, "empty", "\n")}:          "empty is empty",
 		{File: write(t, dir, "large", strings.Repeat(canary, smallfile.MaxBytes/4))}: "limit of 1 MiB",
 	} {
 		_, err := ReadSecret(source, env{}.get)

@@ -32,7 +32,7 @@ func TLSConfig(t *plans.TLS) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		key, err := readSecretFile(t.KeyFile)
+		key, err := readSecretFile(plans.Secret{File: t.KeyFile})
 		if err != nil {
 			return nil, fmt.Errorf("key_file: %w", err)
 		}

@@ -45,6 +45,15 @@ var (
 	nextURL  = regexp.MustCompile(`(?i),\s*(rediss?://)`)
 )
 
+// Scheme returns an address's scheme in lower case, or "" if it has none. The rest need not be valid.
+func Scheme(text string) string {
+	scheme, _, found := strings.Cut(strings.TrimSpace(text), "://")
+	if !found {
+		return ""
+	}
+	return strings.ToLower(scheme)
+}
+
 // Parse reads an address.
 func Parse(text string) (URL, error) {
 	text = strings.TrimSpace(text)

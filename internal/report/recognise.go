@@ -8,7 +8,7 @@ const OpeningBytes = 512
 // opening matches the start of a report in text or Markdown, JSON, JUnit and Prometheus.
 var opening = regexp.MustCompile(`(?s)^(` +
 	`(## )?(PASS|FAIL|UNKNOWN)[ :] [a-z]` +
-	`|\{\s*"(schema|verdict)":` +
+	`|\{\s*"schema": ?\d+,\s*"command":` +
 	`|<\?xml .*<testsuite name="routegate ` +
 	`|# HELP routegate_)`)
 

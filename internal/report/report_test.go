@@ -77,7 +77,7 @@ func TestAReportWithoutAViewRendersAndIsRecognised(t *testing.T) {
 			}
 		}
 	}
-	for _, text := range []string{"", "PASSWORD", "127.0.0.1\n", "version: 1\n", `{"version": 1}`, "# hosts\n"} {
+	for _, text := range []string{"", "PASSWORD", "127.0.0.1\n", "version: 1\n", `{"version": 1}`, `{"schema": 1, "hosts": []}`, "# hosts\n"} {
 		if Recognise([]byte(text)) {
 			t.Errorf("%q is taken for a report", text)
 		}

@@ -39,6 +39,9 @@ func (d *Decoder) decode(v reflect.Value, n node, f Field, at *Place) {
 		return
 	}
 	d.places[v.Addr().Interface()] = at
+	for base := n.base; base != nil; base = base.base {
+		at.Replaces = append(at.Replaces, base.unaliased().Value)
+	}
 	switch {
 	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str":
 		d.Reject(at, " has a YAML tag, which a "+d.format.Noun+" does not use", "remove it, or quote a value that starts with !")

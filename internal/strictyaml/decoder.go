@@ -25,6 +25,8 @@ type Place struct {
 	Line, Column int
 	// Single is set for a list that was written as one value, without brackets or dashes.
 	Single bool
+	// Replaces holds the texts that the bases give the same key, the nearest first.
+	Replaces []string
 
 	path string // such as scripts[0].sha1, and empty for the whole file
 	noun string
