@@ -38,7 +38,7 @@ func (ro *Rollout) checkScripts(ctx context.Context, m mode, r *round, t shards.
 		findings = excuseMissing(findings, scripts, r.gate)
 	}
 	if depth == pin.Check {
-		findings = append(findings, unproven(ro.Plan.Scripts, r.gate)...)
+		findings = append(findings, unproven(m, ro.Plan.Scripts, scripts, r.gate)...)
 	}
 	r.Scripts = scripts
 	if finding.Judge(findings) != finding.Passed {
@@ -100,10 +100,21 @@ func excuseMissing(findings []finding.Finding, scripts []pin.Script, g *gateRead
 	return findings
 }
 
-// unproven warns of the scripts that the offline run could not judge. Only a proof
-// on a server can, and that writes. An open gate's scripts have had one.
-func unproven(scripts []lua.Script, g *gateReading) []finding.Finding {
-	return pin.Unproven(slices.DeleteFunc(slices.Clone(scripts), func(s lua.Script) bool { return g.promises(s.SHA1()) }))
+// unproven reports the scripts that the offline run could not judge. Only a proof on a
+// server can, and that writes. An open gate's scripts have had one. A command that judges
+// the gate cannot pass on any other, unless every node holds it: a failed proof loads nothing.
+func unproven(m mode, scripts []lua.Script, placed []pin.Script, g *gateReading) []finding.Finding {
+	heldEverywhere := map[string]bool{}
+	for _, script := range placed {
+		heldEverywhere[script.SHA1] = !slices.ContainsFunc(script.Nodes, func(p pin.Placement) bool { return !p.Loaded })
+	}
+	unpromised := slices.DeleteFunc(slices.Clone(scripts), func(s lua.Script) bool { return g.promises(s.SHA1()) })
+	return pin.UnprovenAt(unpromised, func(s lua.Script) finding.Level {
+		if m.makes(CheckGate) && !heldEverywhere[s.SHA1()] {
+			return finding.Unknown
+		}
+		return finding.Warn
+	})
 }
 
 // unusedPins warns if publishers that should have cached a pinned script by now have not.

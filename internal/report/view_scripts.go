@@ -5,7 +5,10 @@ import "example.com/routegate/migrate/pin"
 // Pin lists the scripts.
 var Pin = View{
 	tables: func(r Report) []table { return []table{scriptTable(r.Scripts)} },
-	passed: func(Report) string {
+	passed: func(r Report) string {
+		if r.Redis != nil && r.Redis.ReplicasHidden {
+			return "Every visible node has the scripts loaded. A hidden replica may lack them once it is promoted: keep `routegate watch --repin` running."
+		}
 		return "Every node has the scripts loaded. A node that restarts loses them: check with `routegate pin --check`."
 	},
 }

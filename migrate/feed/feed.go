@@ -169,10 +169,14 @@ func (f *Feed) follow(ctx context.Context) (*following, []finding.Finding) {
 }
 
 func unfollowed(cause finding.Finding) finding.Finding {
+	hint := "If the service allows CLIENT TRACKING, grant the optional permissions in docs/redis.md."
+	if cause.Code == finding.RedisOutOfMemory {
+		hint = cause.Hint
+	}
 	return finding.Finding{
 		Level: finding.Warn, Code: finding.RedisUnseen, Subject: "writes",
 		Message: "writes are not followed, so a record that comes and goes between two scans is not seen: " + cause.Message,
-		Hint:    "If the service allows CLIENT TRACKING, grant the optional permissions in docs/redis.md.",
+		Hint:    hint,
 	}
 }
 

@@ -41,6 +41,11 @@ func rejected(script lua.Script, all []lua.Script, code finding.Code, why string
 // Unproven warns of each script that only a server can prove. A proof writes,
 // so a read-only run cannot tell whether such a script is right.
 func Unproven(scripts []lua.Script) []finding.Finding {
+	return UnprovenAt(scripts, func(lua.Script) finding.Level { return finding.Warn })
+}
+
+// UnprovenAt is Unproven with a level for each script.
+func UnprovenAt(scripts []lua.Script, level func(lua.Script) finding.Level) []finding.Finding {
 	var findings []finding.Finding
 	for _, script := range scripts {
 		unsupported := screen(script).unsupported
@@ -48,10 +53,10 @@ func Unproven(scripts []lua.Script) []finding.Finding {
 			continue
 		}
 		findings = append(findings, finding.Finding{
-			Level: finding.Warn, Code: finding.ScriptUnproven, Subject: subject(script, scripts),
+			Level: level(script), Code: finding.ScriptUnproven, Subject: subject(script, scripts),
 			Message: fmt.Sprintf("a read-only run cannot prove %s: it uses %s, which needs a real Redis", describe(script), unsupported),
 			Group:   "scripts cannot be proven by a read-only run",
-			Hint:    "`routegate pin` and `routegate apply` prove it; a throwaway Redis will do.",
+			Hint:    "Run `routegate pin`, which proves it on Redis and then loads it.",
 		})
 	}
 	return findings

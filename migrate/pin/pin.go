@@ -64,6 +64,13 @@ func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth D
 	}
 
 	perNode := make([][]finding.Finding, len(nodes))
+	nodes = slices.Clone(nodes)
+	for i, n := range nodes {
+		err := r.checkProofRoom(n)
+		if n.Err == nil && err != nil {
+			nodes[i].Err, perNode[i] = err, []finding.Finding{n.Problem(err)}
+		}
+	}
 	first := slices.IndexFunc(nodes, func(n shards.Node) bool { return n.Err == nil && n.Serves() })
 	needsServer := slices.ContainsFunc(scripts, func(s lua.Script) bool { return !ProvenOffline(s) })
 	if depth == Prove && first < 0 && needsServer {
@@ -111,7 +118,7 @@ func (r run) proveCopies(ctx context.Context, node shards.Node) []finding.Findin
 		if err != nil {
 			return append(findings, r.loadProblem(node, script, err))
 		}
-		breach, err := prove(ctx, node, copied)
+		breach, err := prove(ctx, node, copied, r.rowBudget(node))
 		findings = append(findings, r.proofProblems(node, script, breach, err)...)
 	}
 	return findings
@@ -119,6 +126,10 @@ func (r run) proveCopies(ctx context.Context, node shards.Node) []finding.Findin
 
 // visit does one node's work, and writes only that node's placements.
 func (r run) visit(ctx context.Context, index int, node shards.Node) []finding.Finding {
+	noRoom := r.checkLoadRoom(node)
+	if noRoom != nil {
+		r.depth = Check // a node that has the scripts needs no room
+	}
 	problems := r.place(ctx, index, node)
 	if len(problems) > 0 {
 		return problems
@@ -127,10 +138,12 @@ func (r run) visit(ctx context.Context, index int, node shards.Node) []finding.F
 	for i, script := range r.scripts {
 		placement := &r.status[i].Nodes[index]
 		switch {
+		case !placement.Loaded && noRoom != nil:
+			return append(findings, node.Problem(noRoom))
 		case !placement.Loaded:
 			findings = append(findings, missingOn(node, script, r.missing))
 		case r.depth == Prove && node.Serves():
-			breach, err := prove(ctx, node, script)
+			breach, err := prove(ctx, node, script, r.rowBudget(node))
 			placement.Proven = err == nil && breach == ""
 			findings = append(findings, r.proofProblems(node, script, breach, err)...)
 		}

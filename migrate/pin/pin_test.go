@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -128,6 +129,34 @@ func TestRoundTripsDoNotGrowWithTheTruthTable(t *testing.T) {
 	}
 	if execs := server.Info("cmdstat_exec"); !strings.HasPrefix(execs, "calls=2,") || server.Info("cmdstat_eval") != "" {
 		t.Errorf("want one transaction a script and no EVAL, got %q", execs)
+	}
+}
+
+func TestTheProofIsSplitToFit(t *testing.T) {
+	server := redistest.Start(t)
+	script := sound(lua.OwnerDelete)
+	runOne(t, nodes(t, server), script, Prove)
+	used, _ := strconv.Atoi(server.Info("used_memory"))
+	server.Do("CONFIG", "SET", "maxmemory", strconv.Itoa(used+700<<10))
+	status, findings := runOne(t, nodes(t, server), script, Prove)
+	if !status.Nodes[0].Proven || strings.HasPrefix(server.Info("cmdstat_exec"), "calls=2,") {
+		t.Errorf("got %+v after %s", findings, server.Info("cmdstat_exec"))
+	}
+}
+
+func TestAFullNodeGetsNoScript(t *testing.T) {
+	server := redistest.Start(t, "maxmemory 1")
+	all, script := nodes(t, server), sound(lua.OwnerDelete)
+	for _, depth := range []Depth{Load, Prove} {
+		status, findings := runOne(t, all, script, depth)
+		if status.Nodes[0].Loaded || len(findings) != 1 || findings[0].Code != finding.RedisOutOfMemory {
+			t.Errorf("depth %d gives %+v and %+v", depth, status, findings)
+		}
+	}
+	server.Do("SCRIPT", "LOAD", script.Source)
+	_, findings := runOne(t, all, script, Load)
+	if len(findings) > 0 {
+		t.Errorf("a node that has the script gives %+v", findings)
 	}
 }
 

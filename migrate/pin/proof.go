@@ -24,16 +24,21 @@ type trial struct {
 	ttlAfter   *redis.DurationCmd
 }
 
-// prove runs a script's truth table on a primary in one round trip, and returns
-// the first way in which the script broke it, or "".
-//
-// The table is one transaction: no eviction can pass for a delete, and a kill
-// leaves no scratch key behind.
-func prove(ctx context.Context, node shards.Node, script lua.Script) (breach string, err error) {
+// prove runs a script's truth table on a primary, and returns the first way in which
+// the script broke it, or "". It takes one round trip if the rows fit in budget bytes.
+func prove(ctx context.Context, node shards.Node, script lua.Script, budget int64) (breach string, err error) {
 	rows, err := truthTable(script.Contract)
-	if err != nil {
-		return "", err
+	for len(rows) > 0 && breach == "" && err == nil {
+		batch := rowsWithin(rows, budget)
+		breach, err = proveRows(ctx, node, script, batch)
+		rows = rows[len(batch):]
 	}
+	return breach, err
+}
+
+// proveRows runs rows as one transaction: no eviction can pass for a delete, and a kill
+// leaves no scratch key behind.
+func proveRows(ctx context.Context, node shards.Node, script lua.Script, rows []row) (breach string, err error) {
 	key, sha := scratchKey(node), script.SHA1()
 	tx := node.Client.TxPipeline()
 	var trials []trial

@@ -21,7 +21,7 @@ func bothVerdicts(t *testing.T, node shards.Node, script lua.Script) string {
 	screened := runOffline(t.Context(), script)
 	onServer := "does not compile"
 	if node.Client.ScriptLoad(t.Context(), script.Source).Err() == nil {
-		breach, err := prove(t.Context(), node, script)
+		breach, err := prove(t.Context(), node, script, node.Spare())
 		if err != nil {
 			t.Fatal(err)
 		}

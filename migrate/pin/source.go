@@ -21,18 +21,46 @@ func sourceHazard(source string) string {
 	if len(source) > maxSourceBytes {
 		return "it is longer than 64 KiB"
 	}
-	previous := ""
-	for _, token := range luaToken.FindAllString(source, -1) {
+	tokens := luaToken.FindAllString(source, -1)
+	for i, token := range tokens {
 		if token == "while" || token == "repeat" {
 			return "it has a " + token + " loop, which could block Redis"
 		}
-		command := strings.Trim(token, `'"`)
-		namesCommand := strings.HasSuffix(previous, "call") && command != token
-		hazard := offline.CommandHazard(command)
-		if namesCommand && hazard != "" {
+		if strings.HasSuffix(token, "call") && i+1 < len(tokens) {
+			hazard := offline.CommandHazard(stringIn(tokens[i+1]))
+			if hazard != "" {
+				return hazard
+			}
+		}
+	}
+	return fixedKeyHazard(source)
+}
+
+// stringIn returns the text of a quoted token, and "" for any other.
+func stringIn(token string) string {
+	text := strings.Trim(token, `'"`)
+	if text == token {
+		return ""
+	}
+	return text
+}
+
+// callWithFixedKey matches a call like redis.call('DEL', 'name'), and captures the command and the name.
+var callWithFixedKey = regexp.MustCompile(`redis\.p?call\s*\(\s*['"](\w+)['"]\s*,\s*['"]([^'"]+)`)
+
+// fixedKeyHazard finds a write to a key that the text names, even where the offline run does not get to it.
+func fixedKeyHazard(source string) string {
+	code := luaToken.ReplaceAllStringFunc(source, func(token string) string {
+		if strings.HasPrefix(token, "--") {
+			return " "
+		}
+		return token
+	})
+	for _, call := range callWithFixedKey.FindAllStringSubmatch(code, -1) {
+		hazard := offline.OtherKeyHazard(call[1], call[2])
+		if hazard != "" {
 			return hazard
 		}
-		previous = token
 	}
 	return ""
 }

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// connectionsCost is what a scan at full speed takes from Redis besides its replies, with a margin.
-	connectionsCost = 2 << 20
 	// leastBudget is the reply buffer that Redis gives every connection anyway.
 	leastBudget = 16 << 10
 	// largestString is the most memory that Redis needs to send one value, of at most 512 MiB.
@@ -54,7 +52,7 @@ func roomOf(info func(field string) string, keys int) room {
 }
 
 // ample reports whether the node has room for a copy of all its data, so that any MGET is safe.
-func (r room) ample() bool { return r.spare >= r.data+connectionsCost }
+func (r room) ample() bool { return r.spare >= r.data+shards.ConnectionsCost }
 
 // tight reports whether replies have to be kept within budget.
 func (r room) tight() bool { return r.limited && !r.ample() }

@@ -37,7 +37,7 @@ func TestHowValuesAreRead(t *testing.T) {
 
 func TestPageSize(t *testing.T) {
 	const far = 20 * time.Millisecond
-	dense, sparse := page{make([]want, 1002), 1000}, page{nil, 1000}
+	dense, sparse := page{keys: make([]want, 1002), examined: 1000}, page{examined: 1000}
 	tight := room{limited: true, spare: 1 << 20, data: 1 << 30}
 	got := []int{
 		pageSize(0, page{}, room{}, 0), pageSize(0, dense, room{}, 40), pageSize(0, sparse, room{}, 40),

@@ -2,10 +2,10 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -13,7 +13,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -43,6 +42,7 @@ func Run(ctx context.Context, pool *shards.Pool, opts Options) (Census, []findin
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	s := newScanner(opts)
+	lost := &evictions{byAddr: map[string]evicted{}}
 	findings := pool.Steady(ctx, shards.Primaries, func(t shards.Topology) []finding.Finding {
 		if s.visited {
 			if opts.Restart == nil {
@@ -55,9 +55,10 @@ func Run(ctx context.Context, pool *shards.Pool, opts Options) (Census, []findin
 		if finding.Judge(t.Findings) != finding.Passed {
 			return nil
 		}
-		s.findings = s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }))
+		s.findings = s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }), lost)
 		return s.findings
 	})
+	findings = append(findings, lost.findings()...)
 	return s.tally.Census(finding.Judge(findings) == finding.Passed, time.Now()), findings
 }
 
@@ -131,20 +132,20 @@ type nodeError struct {
 	node shards.Node
 }
 
-func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Finding {
+func (s *scanner) run(ctx context.Context, nodes []shards.Node, lost *evictions) []finding.Finding {
 	for _, n := range nodes {
 		s.tally.shard(n.Addr)
 		s.keys += n.Keys()
 	}
 	discovered := time.Now()
-	evictions := make([][]finding.Finding, len(nodes))
-	group, ctx := errgroup.WithContext(ctx)
+	group, scanning := errgroup.WithContext(ctx)
 	group.SetLimit(parallelShards)
-	for i, n := range nodes {
+	for _, n := range nodes {
 		group.Go(func() error {
-			err := s.shard(ctx, newGauge(n, discovered))
-			if err == nil {
-				evictions[i], err = evictedSinceDiscovery(ctx, n)
+			err := s.shard(scanning, newGauge(n, discovered))
+			// A scan that stops for lack of memory is the likeliest to have seen evictions.
+			if err == nil || n.Problem(err).Code == finding.RedisOutOfMemory {
+				err = cmp.Or(err, lost.read(ctx, n))
 			}
 			if err != nil {
 				return nodeError{err, n}
@@ -153,11 +154,10 @@ func (s *scanner) run(ctx context.Context, nodes []shards.Node) []finding.Findin
 		})
 	}
 	stop, stopped := errors.AsType[nodeError](group.Wait())
-	findings := slices.Concat(evictions...)
 	if stopped {
-		findings = append(findings, s.explain(stop))
+		return []finding.Finding{s.explain(stop)}
 	}
-	return findings
+	return nil
 }
 
 func (s *scanner) explain(stop nodeError) finding.Finding {
@@ -176,24 +176,6 @@ func (s *scanner) explain(stop nodeError) finding.Finding {
 	default:
 		return stop.node.Problem(stop.error)
 	}
-}
-
-// evictedSinceDiscovery warns if a node has evicted keys, for whatever reason, while it was scanned.
-func evictedSinceDiscovery(ctx context.Context, node shards.Node) ([]finding.Finding, error) {
-	if node.Info("evicted_keys") == "" || node.Info("maxmemory") == "0" {
-		return nil, nil
-	}
-	before, _ := strconv.Atoi(node.Info("evicted_keys"))
-	info, err := infoSection(ctx, node, "stats")
-	after, _ := strconv.Atoi(info("evicted_keys"))
-	if err != nil || after <= before {
-		return nil, err
-	}
-	return []finding.Finding{{
-		Level: finding.Warn, Code: finding.RecordsEvicted, Subject: node.Addr,
-		Message: "Redis " + node.Addr + " evicted " + prose.Count(after-before, "key") + " during the scan, and routes may be among them",
-		Hint:    "Raise its maxmemory or free some memory: a sandbox whose route is evicted gets no traffic.",
-	}}, nil
 }
 
 func (s *scanner) advance(examined int) {

@@ -40,36 +40,62 @@ type page struct {
 	keys []want
 	// examined is about how many keys Redis looked at to find them.
 	examined int
+	// final is set on the last page.
+	final bool
 }
 
-// shard overlaps three stages: listing a node's keys, dropping the repeats, and fetching the rest.
+// shard reads all of a node's records.
 func (s *scanner) shard(ctx context.Context, g *gauge) error {
-	readers := fetchers
-	if g.last.limited && g.last.spare < connectionsCost {
-		readers = 1 // each connection takes memory too
+	need := g.node.FirstUseCost("scan", "getrange", "pttl")
+	wouldEvict := need > 0 && g.node.Spare() < need+leastBudget && g.node.Evicts()
+	switch {
+	case wouldEvict:
+		return g.node.NoRoom("be scanned without evicting keys", need+leastBudget)
+	case g.node.Cramped():
+		return s.shardInTurns(ctx, g)
+	default:
+		return s.shardOverlapped(ctx, g)
 	}
+}
+
+// shardInTurns sends one request at a time, and so needs only the connection that is already open.
+func (s *scanner) shardInTurns(ctx context.Context, g *gauge) error {
+	sift := s.sifter(ctx, g.node, s.fetcher(ctx, g))
+	return s.list(ctx, g, g.node.Client, sift)
+}
+
+// shardOverlapped overlaps three stages: listing a node's keys, dropping the repeats, and fetching the rest.
+func (s *scanner) shardOverlapped(ctx context.Context, g *gauge) error {
 	group, ctx := errgroup.WithContext(ctx)
 	pages, batches := make(chan page, 1), make(chan []want)
 	group.Go(func() error {
 		defer close(pages)
-		return s.list(ctx, g, pages)
+		// A cursor means nothing to another process, so it stays on one connection.
+		conn := g.node.Client.Conn()
+		defer conn.Close()
+		return s.list(ctx, g, conn, func(p page) error {
+			if p.final {
+				_ = conn.Close() // a small scan then reads its records on the same connection
+			}
+			return send(ctx, pages, p)
+		})
 	})
 	group.Go(func() error {
 		defer close(batches)
-		return s.sift(ctx, g.node, pages, batches)
+		return drain(pages, s.sifter(ctx, g.node, func(batch []want) error { return send(ctx, batches, batch) }))
 	})
-	for range readers {
-		group.Go(func() error {
-			r := newReader(g, s.Expiries)
-			for keys := range batches {
-				if err := r.read(ctx, keys, func(records []Record) error { return s.take(g.node, records) }); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+	for range fetchers {
+		group.Go(func() error { return drain(batches, s.fetcher(ctx, g)) })
 	}
 	return group.Wait()
+}
+
+// fetcher returns a function that reads and counts a batch of keys.
+func (s *scanner) fetcher(ctx context.Context, g *gauge) func([]want) error {
+	r := newReader(g, s.Expiries)
+	return func(keys []want) error {
+		return r.read(ctx, keys, func(records []Record) error { return s.take(g.node, records) })
+	}
 }
 
 // pageSize is the COUNT of the next SCAN. The fewer keys matched in the last page, the larger it is.
@@ -94,13 +120,16 @@ func pageSize(roundTrip time.Duration, last page, r room, longestKey int) int {
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
-func (s *scanner) list(ctx context.Context, g *gauge, pages chan<- page) error {
-	// A cursor means nothing to another process, so it stays on one connection.
-	l := lister{conn: g.node.Client.Conn(), pattern: globEscaper.Replace(s.Prefix) + "*", clustered: g.node.Clustered()}
+// sender is a client, or one of its connections.
+type sender interface {
+	Process(ctx context.Context, cmd redis.Cmder) error
+}
+
+func (s *scanner) list(ctx context.Context, g *gauge, conn sender, emit func(page) error) error {
+	l := lister{conn: conn, pattern: globEscaper.Replace(s.Prefix) + "*", clustered: g.node.Clustered()}
 	l.replies.longest, l.replies.digest = MaxKey, new(maphash.Hash)
-	defer l.conn.Close()
 	var last page
-	for {
+	for !last.final {
 		room, err := g.room(ctx)
 		if err != nil {
 			return err
@@ -109,19 +138,16 @@ func (s *scanner) list(ctx context.Context, g *gauge, pages chan<- page) error {
 		if err != nil {
 			return err
 		}
-		if l.cursor == 0 {
-			_ = l.conn.Close() // a small scan then reads its records on the same connection
-			return send(ctx, pages, last)
-		}
-		if err := send(ctx, pages, last); err != nil {
+		if err := emit(last); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // lister follows one cursor.
 type lister struct {
-	conn       *redis.Conn
+	conn       sender
 	pattern    string
 	clustered  bool
 	cursor     uint64
@@ -148,14 +174,14 @@ func (l *lister) next(ctx context.Context, count int) (page, error) {
 		keys = append(keys, wantKey(text[key.start:key.end], l.clustered))
 		l.longestKey = max(l.longestKey, int(key.size))
 	}
-	return page{keys, count}, err
+	return page{keys: keys, examined: count, final: l.cursor == 0}, err
 }
 
-// sift passes on each key of the node's own once, no faster than the rate allows.
-func (s *scanner) sift(ctx context.Context, node shards.Node, pages <-chan page, batches chan<- []want) error {
+// sifter returns a function that passes on each key of the node's own once, no faster than the rate allows.
+func (s *scanner) sifter(ctx context.Context, node shards.Node, emit func([]want) error) func(page) error {
 	seen, stray := newKeySet(), strays(node)
 	examined := 0
-	for p := range pages {
+	return func(p page) error {
 		examined += p.examined
 		// Keys that share a hash tag come in one run, so the first pages can mislead: the guess stays within reach of the count.
 		matching := min(float64(seen.count+len(p.keys))/float64(examined), 1)
@@ -169,13 +195,13 @@ func (s *scanner) sift(ctx context.Context, node shards.Node, pages <-chan page,
 			if delay > 0 {
 				shards.Pause(ctx, delay)
 			}
-			if err := send(ctx, batches, batch); err != nil {
+			if err := emit(batch); err != nil {
 				return err
 			}
 		}
 		s.advance(p.examined)
+		return nil
 	}
-	return nil
 }
 
 // strays returns a test for keys that a cluster node lists although their slot belongs to another.
@@ -196,6 +222,15 @@ func strays(node shards.Node) func(want) bool {
 		}
 		return !owned[w.slot]
 	}
+}
+
+func drain[T any](from <-chan T, take func(T) error) error {
+	for item := range from {
+		if err := take(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func send[T any](ctx context.Context, to chan<- T, item T) error {

@@ -39,6 +39,9 @@ type link struct {
 	reading sync.Mutex
 	// clustered is what the latest reading found. reading guards it.
 	clustered bool
+	// evictedKeys is the count that NewEvictions measures from, once wasRead is set. reading guards both.
+	evictedKeys int64
+	wasRead     bool
 	// sampled is set once the address is known to lead to no second primary.
 	sampled atomic.Bool
 

@@ -38,6 +38,8 @@ type Pool struct {
 	conn connect.Redis
 	// seeds holds the addresses that the operator gave.
 	seeds []string
+	// witnesses has one entry for each seed.
+	witnesses []witness
 	// addressMap is the plan's, keyed by comparableAddr.
 	addressMap map[string]string
 	life       context.Context
@@ -61,6 +63,7 @@ func Open(ctx context.Context, conn connect.Redis) *Pool {
 		conn: conn, seeds: append([]string{conn.Addr}, conn.MoreSeeds...), addressMap: map[string]string{},
 		life: life, end: end, links: map[endpoint]*link{},
 	}
+	p.witnesses = make([]witness, len(p.seeds))
 	for announced, reachable := range conn.AddressMap {
 		p.addressMap[comparableAddr(announced)] = reachable
 	}

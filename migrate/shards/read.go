@@ -66,6 +66,9 @@ func (n *Node) readLink(ctx context.Context) error {
 	if err := checkUsable(n.info, bound); err != nil {
 		return err
 	}
+	if !l.wasRead {
+		l.evictedKeys, l.wasRead = n.info.number("evicted_keys"), true
+	}
 	l.clustered = n.info.isClustered()
 	if !l.clustered {
 		return nil
@@ -82,7 +85,7 @@ func (n *Node) readLink(ctx context.Context) error {
 func checkUsable(fields info, bound process) error {
 	switch {
 	case fields.isSentinel():
-		return mismatch("is a Sentinel", "Name the master to follow in the plan's redis.sentinel.master.")
+		return mismatch("is a Sentinel", "Name the master to follow, with ?master_name=NAME in the URL or the plan's redis.sentinel.master.")
 	case fields["loading"] == "1":
 		return errors.New("LOADING its data set")
 	case fields["role"] == "":

@@ -37,7 +37,8 @@ func checkReplicates(replica, upstream Node) error {
 	sameHistory := replica.info["master_replid"] == upstream.info["master_replid"]
 	if sameProcess || !sameHistory {
 		return &trouble{finding.RedisUnsettled, fmt.Sprintf("is out of step: %s does not replicate %s", replica.Addr, upstream.Addr),
-			"Wait for a first sync to end, or check the plan's redis.address_map."}
+			"Wait for a first sync to end, or check the plan's redis.address_map. " +
+				"If the address is a load balancer over a primary and its replicas, give the primary's own address."}
 	}
 	return nil
 }

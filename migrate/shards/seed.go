@@ -11,6 +11,7 @@ import (
 
 // seed reads the node that the operator's addresses stand for: in a cluster any
 // member, elsewhere the primary. If no address is of use, it reports the first.
+// If the addresses disagree about the deployment, the node has an error.
 func (p *Pool) seed(ctx context.Context) Node {
 	start := int(p.lastSeed.Load())
 	failed := make([]Node, len(p.seeds))
@@ -20,8 +21,9 @@ func (p *Pool) seed(ctx context.Context) Node {
 		// Another seed may not have heard of a failover yet, so it is not asked instead.
 		if answered || n.diagnose(n.Err).code == finding.RedisUnsettled {
 			p.lastSeed.Store(int64(i))
-			return n
+			return p.crossCheck(ctx, i, n)
 		}
+		p.witnesses[i].silent.Store(timedOut(n.Err))
 		failed[i] = n
 	}
 	first := failed[0]
@@ -62,26 +64,20 @@ const extraSamples = 3
 // leads to two standalone primaries is refused, because either may be the wrong one.
 func (p *Pool) readSeed(ctx context.Context, addr string) Node {
 	n := p.node(endpoint{addr: addr}, Primary)
-	if n.link.sampled.Load() {
-		n.read(ctx)
-		// After a restart the link is a new one, and the address is sampled again.
-		if n.Err != nil || n.link.sampled.Load() {
-			return n
-		}
+	n.read(ctx)
+	// After a restart the link is a new one, and the address is sampled again.
+	// On a cramped node, the samples' connections could evict routes.
+	if n.Err != nil || n.Clustered() || n.link.sampled.Load() || n.Cramped() {
+		return n
 	}
 
 	var sampling sync.WaitGroup
 	found := make([]process, extraSamples)
-	e := n.endpoint
 	for i := range found {
-		sampling.Go(func() { found[i] = p.sample(ctx, e) })
+		sampling.Go(func() { found[i] = p.sample(ctx, n.endpoint) })
 	}
-	n.read(ctx)
 	sampling.Wait()
-	if n.Err != nil {
-		return n
-	}
-	if !n.Clustered() && countPrimaries(append(found, n.info.process())) > 1 {
+	if countPrimaries(append(found, n.info.process())) > 1 {
 		n.reject(&trouble{finding.RedisUnsettled, "leads to more than one primary", oneProcessHint})
 		return n
 	}

@@ -117,6 +117,46 @@ func TestEvictionsDuringAScanAreReported(t *testing.T) {
 	}).exits(0, "warn records-evicted").counts(10, 0, 0).says("evicted 1 key")
 }
 
+func TestApplyOnANearlyFullRedisEvictsNothing(t *testing.T) {
+	t.Parallel()
+	for spare, exit := range map[int]int{500 << 10: 3, 1200 << 10: 0} {
+		w := standalone(t).publishers(newVersion)
+		leaveSpare(t, w.server, spare, "volatile-lru")
+		o := w.run("apply")
+		// Redis 6.2 keeps no latency histograms, and so needs less.
+		if exit == 0 || !ancient(w.server) {
+			o.exits(exit)
+		}
+		if o.code != 0 {
+			o.exits(3, "unknown redis-out-of-memory").says("KiB is spare")
+		}
+		nothingEvicted(t, w.server)
+	}
+}
+
+func TestACrampedNodeGetsOneConnection(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	routetest.Set{Owner: "a", Lifecycle: 5000}.Write(t, w.client)
+	leaveSpare(t, w.server, 400<<10, "volatile-lru")
+	before, _ := strconv.Atoi(w.server.Info("total_connections_received"))
+	w.run("scan").exits(0).counts(5000, 0, 0)
+	if after := w.server.Info("total_connections_received"); after != strconv.Itoa(before+1) {
+		t.Errorf("the connections went from %d to %s", before, after)
+	}
+	nothingEvicted(t, w.server)
+}
+
+func TestEvictionsByTheFirstConnectionAreReported(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	routetest.Set{Owner: "a", Lifecycle: 5000}.Write(t, w.client)
+	leaveSpare(t, w.server, -100<<10, "volatile-lru")
+	if o := w.run("scan"); !o.has("warn records-evicted") {
+		o.fail("want a word of the evictions")
+	}
+}
+
 func TestOversizeRecordsCostNoMemory(t *testing.T) {
 	t.Parallel()
 	w := standalone(t)

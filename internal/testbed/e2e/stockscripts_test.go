@@ -70,6 +70,11 @@ func TestAScriptThatNeedsAServerNeverPassesCleanlyUnproven(t *testing.T) {
 	run(t, nil, "pin", "--plan", plan).exits(1, "fail script-broken")
 	run(t, nil, "pin", "--check", "--plan", plan).exits(1, "fail script-missing", "warn script-unproven")
 	run(t, nil, "validate", "--plan", plan).exits(0, "warn script-unproven")
-	run(t, nil, "preflight", "--plan", plan).exits(0, "warn script-unproven")
-	run(t, nil, "apply", "--dry-run", "--plan", plan).exits(0, "warn script-unproven")
+	run(t, nil, "preflight", "--plan", plan).exits(3, "unknown script-unproven").says("routegate pin")
+	run(t, nil, "apply", "--dry-run", "--plan", plan).exits(3, "unknown script-unproven")
+
+	right, _ := w.planWithOwnerScript("cmsgpack.pack(1)" + stockscripts.NewestOwner)
+	run(t, nil, "preflight", "--plan", right).exits(3, "unknown script-unproven")
+	run(t, nil, "pin", "--plan", right).exits(0)
+	run(t, nil, "preflight", "--plan", right).exits(0, "warn script-unproven")
 }

@@ -35,16 +35,6 @@ const (
 
 var errWrongType = errors.New("WRONGTYPE Operation against a key holding the wrong kind of value")
 
-// CommandHazard says why a script must not call a Redis command, or returns "".
-func CommandHazard(command string) string {
-	command = strings.ToUpper(command)
-	switch command {
-	case "FLUSHALL", "FLUSHDB", "SWAPDB", "KEYS", "SCAN", "RANDOMKEY", "RENAME", "RENAMENX", "COPY", "MOVE":
-		return "it calls " + command + ", which reaches other keys"
-	}
-	return ""
-}
-
 func (m *machine) redis() members {
 	function := func(body func() glua.LValue) glua.LValue {
 		return m.state.NewFunction(func(*glua.LState) int { return m.answer(body()) })
@@ -105,12 +95,18 @@ func (m *machine) command() (glua.LValue, error) {
 		return nil, errors.New("ERR no command given")
 	}
 	name := strings.ToUpper(words[0])
-	hazard := CommandHazard(name)
+	hazard := callHazard(name, words[1:])
 	if hazard != "" {
 		m.forbid(hazard)
 	}
 	onTheKey := len(words) > 1 && words[1] == keyName
-	if !onTheKey {
+	switch {
+	case name == "TIME" && len(words) == 1:
+		now := time.Now()
+		return m.list([]string{strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond() / 1000)}), nil
+	case name == "PUBLISH" && len(words) == 3:
+		return glua.LNumber(0), nil // nobody listens
+	case !onTheKey:
 		m.lack("the command %.40s without KEYS[1]", name)
 	}
 	if len(words) == 2 {
