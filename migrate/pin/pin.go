@@ -3,6 +3,7 @@
 package pin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -66,7 +67,7 @@ func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth D
 	perNode := make([][]finding.Finding, len(nodes))
 	nodes = slices.Clone(nodes)
 	for i, n := range nodes {
-		err := r.checkProofRoom(n)
+		err := cmp.Or(r.checkProofRoom(n), checkAskingRoom(n))
 		if n.Err == nil && err != nil {
 			nodes[i].Err, perNode[i] = err, []finding.Finding{n.Problem(err)}
 		}

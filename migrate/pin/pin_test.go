@@ -144,6 +144,18 @@ func TestTheProofIsSplitToFit(t *testing.T) {
 	}
 }
 
+func TestACheckMakesNoNodeEvict(t *testing.T) {
+	server := redistest.Start(t, "maxmemory 1", "maxmemory-policy volatile-lru")
+	_, findings := runOne(t, nodes(t, server), sound(lua.OwnerDelete), Check)
+	want := finding.RedisOutOfMemory
+	if strings.HasPrefix(server.Info("redis_version"), "6.") {
+		want = finding.ScriptMissing // it allocates nothing for a new command
+	}
+	if len(findings) != 1 || findings[0].Code != want {
+		t.Errorf("got %+v", findings)
+	}
+}
+
 func TestAFullNodeGetsNoScript(t *testing.T) {
 	server := redistest.Start(t, "maxmemory 1")
 	all, script := nodes(t, server), sound(lua.OwnerDelete)

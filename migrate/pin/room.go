@@ -51,6 +51,15 @@ func (r run) checkLoadRoom(node shards.Node) error {
 	return nil
 }
 
+// checkAskingRoom fails if merely asking a node for its scripts would make it evict keys.
+func checkAskingRoom(node shards.Node) error {
+	need := node.FirstUseCost("script|exists")
+	if need > 0 && node.Spare() < need && node.Evicts() {
+		return node.NoRoom("be asked for its scripts without evicting keys", need)
+	}
+	return nil
+}
+
 func (r row) cost() int64 {
 	text := len(r.value)
 	for _, arg := range r.args {

@@ -46,11 +46,12 @@ type page struct {
 
 // shard reads all of a node's records.
 func (s *scanner) shard(ctx context.Context, g *gauge) error {
-	need := g.node.FirstUseCost("scan", "getrange", "pttl")
-	wouldEvict := need > 0 && g.node.Spare() < need+leastBudget && g.node.Evicts()
+	firstUse := g.node.FirstUseCost("scan", "getrange", "pttl")
+	need := firstUse + headroom
+	wouldEvict := firstUse > 0 && g.node.Spare() < need && g.node.Evicts()
 	switch {
 	case wouldEvict:
-		return g.node.NoRoom("be scanned without evicting keys", need+leastBudget)
+		return g.node.NoRoom("be scanned without evicting keys", need)
 	case g.node.Cramped():
 		return s.shardInTurns(ctx, g)
 	default:
