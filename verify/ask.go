@@ -16,12 +16,17 @@ import (
 // parallelProbes leaves a process with 1,024 files room for everything else.
 const parallelProbes = 512
 
+// confirmationsForOrphans miss a load balancer that picks one of two backends at random once in a million rounds.
+const confirmationsForOrphans = 20
+
 // asker sends one round's probes, and stores the replies in the endpoints.
 type asker struct {
 	prober        *probe.Prober
 	ownerNetworks []netip.Prefix
 	wave          wave
 	progress      func(done, total int)
+	// confirmations is how many more times an owner's address is asked if it answers as another.
+	confirmations int
 
 	done     int
 	tooLarge bool
@@ -35,12 +40,15 @@ func (a *asker) askAll(ctx context.Context, book *addressBook, sightings []sight
 	a.askIPv6Localhost(ctx, book)
 	a.ask(ctx, whereMissing(book, sightings, func(_ sighting, at *endpoint) bool { return len(at.replies) == 0 }))
 
-	// An owner is about to count as gone on the word of its address. A second
-	// connection shows up a load balancer that takes turns.
-	a.ask(ctx, whereMissing(book, sightings, func(s sighting, at *endpoint) bool {
+	// An owner is about to count as gone on the word of its address. Further
+	// connections show up a load balancer.
+	taken := whereMissing(book, sightings, func(s sighting, at *endpoint) bool {
 		answersAsAnother := len(at.replies) > 0 && at.replies[0].Answer.Instance != ""
-		return s.records != nil && s.instance != "" && answersAsAnother
-	}))
+		return s.instance != "" && answersAsAnother
+	})
+	for batch := range slices.Chunk(slices.Repeat(taken, a.confirmations), parallelProbes) {
+		a.ask(ctx, batch)
+	}
 }
 
 // whereMissing picks from the endpoints of the instances that have not turned up so far.

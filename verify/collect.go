@@ -60,7 +60,10 @@ func (v *Verifier) collect(ctx context.Context, e Evidence) survey {
 		return survey{tooLarge: true}
 	}
 
-	asker := asker{prober: v.prober, ownerNetworks: plan.OwnerNetworks, wave: s.wave, progress: v.progress}
+	asker := asker{prober: v.prober, ownerNetworks: plan.OwnerNetworks, wave: s.wave, progress: v.progress, confirmations: 1}
+	if v.rules.forOrphans {
+		asker.confirmations = confirmationsForOrphans
+	}
 	asker.askAll(ctx, book, s.sightings)
 	if asker.tooLarge {
 		return survey{tooLarge: true}

@@ -169,8 +169,10 @@ func TestAWaiverNeverStandsInForAsking(t *testing.T) {
 func TestTheAPIsPrefixNeverPasses(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.list(f.start(1, current("a")).Addr())
-	f.plan.Records.Prefix = "sandbox:catalog:"
-	f.expect(unknown, "1 current", finding.RosterWrongPrefix)
+	for _, prefix := range []string{"sandbox:catalog:", "sandbox:catalog:i", "sandbox:catalog", "sandbox:"} {
+		f.plan.Records.Prefix = prefix
+		f.expect(unknown, "1 current", finding.RosterWrongPrefix)
+	}
 }
 
 func TestATrailingDotReachesTheResolver(t *testing.T) {

@@ -59,7 +59,8 @@ func judgeSources(r rules, s survey) []finding.Finding {
 			Hint:    "Set publishers.probe.port, so that a publisher which the inventory misses can be asked.",
 		})
 	}
-	if r.plan.Probe.Type == plans.ProbeGRPC && strings.HasPrefix(r.prefix, apiPrefix) {
+	takesAPIRecords := strings.HasPrefix(r.prefix, apiPrefix) || strings.HasPrefix(apiPrefix, r.prefix)
+	if takesAPIRecords && (r.plan.Probe.Type == plans.ProbeGRPC || r.forOrphans) {
 		findings = append(findings, unknownFinding(finding.RosterWrongPrefix, subjectRoster,
 			"E2B's API service writes and deletes the records under "+apiPrefix+", so asking orchestrators says nothing of them",
 			"Set records.prefix to sandbox:routing:, which holds the orchestrators' routes."))

@@ -53,6 +53,7 @@ func newFleet(t testing.TB, probe plans.ProbeType) *fleet {
 	f.plan = &plans.Plan{Scripts: lua.Builtins(), Publishers: plans.Publishers{
 		MinVersion: newVersion, AtLeast: 1, Inventory: []plans.Source{}, Probe: plans.Probe{Type: probe, Port: f.port, Timeout: 30 * time.Second},
 	}}
+	f.plan.Records.Prefix = "sandbox:routing:"
 	f.Publishers = &f.plan.Publishers
 	if probe == plans.ProbeHTTP {
 		f.MinVersion, f.Commits = "", []string{newCommit}

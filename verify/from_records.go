@@ -1,7 +1,5 @@
 package verify
 
-import "slices"
-
 const sourceRecords = "records"
 
 // ownedRecords are the records of Evidence.Owners[index].
@@ -70,34 +68,10 @@ func (r *roster) accountFor(o Owner, where location) *process {
 	if o.ID == "" {
 		return successor
 	}
-	if why := r.whyNotReplaced(where, successor); why != "" {
+	if why := r.whyNotReplaced(where, successor, o.LastWrite); why != "" {
 		own.unknown = causeAmbiguous(why)
 	} else {
 		own.successor = successor
 	}
 	return r.add(own)
-}
-
-// whyNotReplaced says why another instance's answer does not show that an owner is gone.
-func (r *roster) whyNotReplaced(where location, successor *process) string {
-	if where.vague {
-		return "its host has publishers on several ports, and its own port is unknown"
-	}
-	for _, at := range where.endpoints {
-		for _, reply := range at.replies {
-			if reply.Answer.Instance != "" && !slices.Contains(successor.instances, reply.Answer.Instance) {
-				return "its address answers as several other instances"
-			}
-		}
-		if _, failed := at.failure(); failed {
-			return "its address did not answer every time"
-		}
-		if at.ip.IsLoopback() && r.hasRemoteHosts {
-			return "its records give a loopback address, which may mean any machine"
-		}
-	}
-	if !oneHost(successor.endpoints) {
-		return "the instance at its address answers at other hosts too"
-	}
-	return ""
 }

@@ -24,6 +24,9 @@ func (c circumstances) waive(p *process, why *cause, cover []*waiver) (State, *c
 	untried := c.rules.dials() && slices.ContainsFunc(p.endpoints, func(at *endpoint) bool {
 		return at.dialable() && len(at.replies) == 0
 	})
+	for _, w := range cover {
+		w.untried = w.untried || untried
+	}
 	if len(cover) == 0 || !why.waivable || untried {
 		return Unknown, why
 	}
@@ -43,12 +46,31 @@ func (c circumstances) waive(p *process, why *cause, cover []*waiver) (State, *c
 	return Waived, &cause{code: finding.PublisherWaived, one: "is waived", many: "are waived", detail: cover[0].planned.Reason, hint: hint}
 }
 
+// judgeSilent is for a heartbeat that stopped while its build was current. It stays current until it is shown to be gone.
+func (c circumstances) judgeSilent(p *process, cover []*waiver) (State, *cause) {
+	silent := &cause{
+		code: finding.PublisherSilent, one: "was current, and has stopped its heartbeat", many: "were current, and have stopped their heartbeats",
+		hint: "Check that it is meant to be down. It does not count towards at_least.", waivable: true,
+	}
+	if p.owned().Records > 0 {
+		silent.hint += " If it is gone for good, a waiver for its address makes its records orphans, which routegate prune removes."
+	}
+	state, why := c.waive(p, silent, cover)
+	if state != Waived && p.successor != nil {
+		state, why = c.replace(p)
+	}
+	if state == Unknown {
+		return Current, silent
+	}
+	return state, why
+}
+
 // signOfLife says what Redis has lately seen of a process that seems to be gone.
 func (c circumstances) signOfLife(p *process) *cause {
-	if c.writes.recent(p.owned().LastWrite) {
+	if c.writes.recent(p.lastWrite()) {
 		return &cause{
 			code: finding.PublisherStillWriting,
-			one:  "seems to be gone, but wrote a record in the last minute", many: "seem to be gone, but wrote records in the last minute",
+			one:  "seems to be gone, but wrote a record or heartbeat in the last minute", many: "seem to be gone, but wrote records or heartbeats in the last minute",
 			hint: "If it has just stopped, this clears in a minute. Otherwise stop it: it may have given up its port, or be cut off from here.",
 		}
 	}

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ type roster struct {
 	missing   map[*endpoint]*process
 	// ownsInWave has the instances whose records point into the wave.
 	ownsInWave map[string]bool
+	// lacksAnswer has the hosts on which the inventory lists more than has answered.
+	lacksAnswer map[netip.Addr]bool
 	// hasRemoteHosts is set if a publisher answers on another machine than this.
 	hasRemoteHosts bool
 }
@@ -30,7 +33,7 @@ type roster struct {
 func identify(rules rules, s survey) []*process {
 	r := &roster{
 		rules: rules, wave: s.wave, began: s.began, byInstance: map[string]*process{}, ownsInWave: map[string]bool{},
-		answering: map[*endpoint][]*process{}, missing: map[*endpoint]*process{},
+		answering: map[*endpoint][]*process{}, missing: map[*endpoint]*process{}, lacksAnswer: map[netip.Addr]bool{},
 	}
 	for _, seen := range s.sightings {
 		_, inWave := s.wave.part(seen.where)
@@ -69,6 +72,9 @@ func identify(rules rules, s survey) []*process {
 		case seen.records != nil:
 			r.addRecords(seen)
 		}
+	}
+	for _, p := range r.processes {
+		r.findSuccessorOfSilent(p)
 	}
 	return r.processes
 }
@@ -152,6 +158,9 @@ func (r *roster) addIfPublisher(at *endpoint) {
 func (r *roster) addUnanswered(at *endpoint) {
 	failure, failed := at.failure()
 	answers := len(r.answering[at])
+	if at.listed && answers < max(len(at.workloads), 1) {
+		r.lacksAnswer[at.ip] = true
+	}
 	unchecked := failed && failure.Outcome == probe.Unchecked
 	mayBePublisher := at.certainty >= ifAlive || failure.MayBePublisher
 	unreadable := failed && mayBePublisher && (failure.Outcome == probe.Garbled || at.answered())

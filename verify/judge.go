@@ -26,7 +26,7 @@ func judge(r rules, s survey, processes []*process, now time.Time) Result {
 		c.waivers = newWaivers(r.plan.Waivers, now)
 	}
 
-	result := Result{memory: memory{publishers: map[hostlist.Addr]remembered{}}}
+	result := Result{ClientsSeen: s.clientsSeen, memory: memory{publishers: map[hostlist.Addr]remembered{}}}
 	var current []*process
 	for _, p := range processes {
 		public, findings := c.judgeProcess(p, s.lookups)
@@ -93,7 +93,7 @@ func (c circumstances) judgeProcess(p *process, l lookups) (Publisher, []finding
 		}
 	}
 	state, why := c.stateOf(p, standing, c.rules.mask.clean(reason, maxMessage))
-	public.State = state
+	public.State, public.Silent = state, state == Current && !p.live
 	add(levelOf[state], why)
 	if p.live || state == Current {
 		add(finding.Fail, c.writes.legacyAfterOpen(p, c.rules.waitsForGate(p)))
@@ -114,7 +114,7 @@ func (c circumstances) stateOf(p *process, standing gate.Standing, reason string
 	switch {
 	case p.unknown != nil:
 		return c.waive(p, p.unknown, cover)
-	case p.successor != nil:
+	case p.successor != nil && !p.silent():
 		return c.replace(p)
 	case !p.live && standing != gate.Current:
 		return c.waive(p, causeSilent(standing, reason), cover)
@@ -138,10 +138,7 @@ func (c circumstances) stateOf(p *process, standing gate.Standing, reason string
 			hint: "If one has just stopped, this clears in a minute. Otherwise stop it: it may have given up its port.",
 		}
 	case !p.live:
-		return Current, &cause{
-			code: finding.PublisherSilent, one: "was current, and has stopped its heartbeat", many: "were current, and have stopped their heartbeats",
-			hint: "Check that it is meant to be down. It does not count towards at_least.",
-		}
+		return c.judgeSilent(p, cover)
 	}
 	return Current, nil
 }

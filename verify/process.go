@@ -79,6 +79,17 @@ func (p *process) owned() Owner {
 	return sum
 }
 
+// silent reports whether all that is known of its build comes from a heartbeat that has stopped.
+func (p *process) silent() bool { return p.heartbeat != nil && !p.live && p.unknown == nil }
+
+// lastWrite is the time of its last record or heartbeat, and zero if neither tells.
+func (p *process) lastWrite() time.Time {
+	if p.heartbeat == nil {
+		return p.owned().LastWrite
+	}
+	return route.Later(p.owned().LastWrite, p.heartbeat.Seen)
+}
+
 func byIP(processes []*process) map[netip.Addr][]*process {
 	found := map[netip.Addr][]*process{}
 	for _, p := range processes {

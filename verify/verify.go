@@ -118,6 +118,8 @@ type Publisher struct {
 	Owners []int `json:"-"`
 	// Heartbeat is set if it sends heartbeats, and so follows the gate.
 	Heartbeat bool `json:"-"`
+	// Silent is set if it is current only by a heartbeat that has stopped, and so may be dead.
+	Silent bool `json:"-"`
 	// IPs are the addresses of its host.
 	IPs []netip.Addr `json:"-"`
 	// Instances stands in for Instance where several are unaccounted for at one address.
@@ -137,6 +139,8 @@ type Result struct {
 
 	// OtherClients counts the hosts connected to Redis that are not publishers.
 	OtherClients int
+	// ClientsSeen repeats that of the evidence.
+	ClientsSeen bool
 
 	memory memory
 }
@@ -152,6 +156,8 @@ type rules struct {
 	prefix      string
 	requirement gate.Requirement
 	mask        mask
+	// forOrphans is set if records may be deleted on the strength of the result.
+	forOrphans bool
 }
 
 // dials reports whether the plan's probe asks addresses.
@@ -202,6 +208,14 @@ func New(plan *plans.Plan, opts Options) (*Verifier, error) {
 	}
 	v.rules.mask = newMask(secrets)
 	return v, nil
+}
+
+// ForOrphans returns a verifier whose result may decide which records are deleted. It asks more
+// often before an owner counts as replaced, and accepts the API service's prefix under no probe.
+func (v *Verifier) ForOrphans() *Verifier {
+	strict := *v
+	strict.rules.forOrphans = true
+	return &strict
 }
 
 // Only lists the values that limit a round to one wave.

@@ -19,6 +19,8 @@ type waiver struct {
 	named, alive, used bool
 	// active is set when only recent activity in Redis keeps it from applying.
 	active bool
+	// untried is set when it names a process whose address was not dialled.
+	untried bool
 }
 
 // waivers finds a waiver by what it names. Its text may be an ID or an address.
@@ -116,6 +118,10 @@ func (ws waivers) outcome(whole bool) (used []plans.Waiver, findings []finding.F
 		case w.alive:
 			f.Message = fmt.Sprintf("the waiver for %s does not apply: the publisher answers", w.planned.Publisher)
 			f.Group = "waivers name publishers that answer"
+		case w.untried:
+			f.Message = fmt.Sprintf("the waiver for %s does not apply: the publisher's address was not dialled", w.planned.Publisher)
+			f.Group = "waivers name publishers that were not dialled"
+			f.Hint = "Name its address in the waiver, or add its network to owner_networks."
 		default:
 			f.Message, f.Group = fmt.Sprintf("the waiver for %s excuses no publisher", w.planned.Publisher), "waivers excuse no publisher"
 			f.Hint = "Check it against the publisher's address in this report, or remove it from the plan."

@@ -19,6 +19,7 @@ import (
 
 // orphan writes records of a process that the first publisher has replaced.
 func (w *world) orphan(id string, count int, ttl time.Duration) routetest.Set {
+	w.fleet[0].Update(func(info *simfleet.Info) { info.Started = time.Now() })
 	set := routetest.Set{Name: id, Owner: id, IP: w.fleet[0].IP(), Legacy: count, TTL: ttl}
 	set.Write(w.t, w.client)
 	return set

@@ -106,6 +106,7 @@ func (w *world) upgrade(p *simfleet.Publisher, records int) {
 	}
 	p.Update(func(info *simfleet.Info) {
 		info.Instance, info.Version, info.Status = "second@"+p.Addr(), newVersion, simfleet.Healthy
+		info.Started = time.Now()
 	})
 }
 

@@ -1,0 +1,93 @@
+package verify
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/simfleet"
+	"example.com/routegate/plans"
+)
+
+func TestAnotherAnswerDoesNotAlwaysReplaceAnOwner(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	p := f.start(1, current("new"))
+	f.list(f.ip(1))
+	f.owner("old", f.ip(1), 1)
+	wrote := time.Now().Add(-2 * time.Hour)
+	f.Owners[0].LastWrite = wrote
+
+	p.Update(func(info *simfleet.Info) { info.Started = wrote.Add(-3 * time.Hour) })
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherAmbiguous)
+	f.waive("old")
+	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
+	f.waive()
+
+	p.Update(func(info *simfleet.Info) { info.Started = wrote.Add(-handoverTime / 2) })
+	f.expect(pass, "1 current, 1 replaced", finding.PublisherReplaced)
+
+	p.Update(func(info *simfleet.Info) { info.BuildsOnly = true })
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherAmbiguous)
+	p.Update(func(info *simfleet.Info) { info.BuildsOnly = false })
+
+	stopped := f.startAt(f.ip(1)+":0", current("old"))
+	stopped.Stop()
+	f.list(stopped.Addr())
+	f.expect(unknown, "1 current, 2 unknown", finding.PublisherAmbiguous, finding.PublisherUnreachable)
+}
+
+func TestASurplusWorkloadMayBeTheOwner(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	f.start(1, current("new"))
+	f.list(f.ip(1))
+	f.owner("old", f.ip(1), 1)
+	v := f.verifier()
+	seen := v.collect(t.Context(), f.Evidence)
+	seen.endpoints[0].workloads = []string{"e2b/orch-old", "e2b/orch-new"}
+	if got := tally(judge(v.rules, seen, identify(v.rules, seen), time.Now())); got != "1 current, 2 unknown" {
+		t.Error(got)
+	}
+}
+
+func TestALoadBalancerIsAskedOftenBeforeRecordsAreOrphans(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeHTTP)
+	f.Probe.InstanceField = "id"
+	var asked atomic.Int32
+	f.serve(1, func(w http.ResponseWriter, _ *http.Request) {
+		id := "other"
+		if asked.Add(1) == confirmationsForOrphans {
+			id = "owner"
+		}
+		fmt.Fprintf(w, `{"id":%q,"version":%q}`, id, newCommit)
+	})
+	f.list(f.ip(1))
+	f.owner("owner", f.ip(1), 1)
+	if got := tally(f.verifier().ForOrphans().Round(t.Context(), f.Evidence)); got != "2 current" {
+		t.Error(got)
+	}
+}
+
+func TestASilentHeartbeatCanBeWaivedOrReplaced(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	f.list(f.start(1, current("a")).Addr())
+	f.heartbeat(current("crashed"), f.addr(2), false)
+	f.owner("crashed", f.ip(2), 3)
+	f.waive("crashed")
+	for _, found := range f.expect(pass, "2 current", finding.PublisherSilent, finding.WaiverUnused).Findings {
+		if found.Code == finding.WaiverUnused && !strings.Contains(found.Message, "not dialled") {
+			t.Errorf("no reason in %q", found.Message)
+		}
+	}
+	f.allowOwners()
+	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
+
+	f.waive()
+	f.start(2, current("restarted"))
+	f.expect(pass, "2 current, 1 replaced", finding.PublisherReplaced)
+	f.Heartbeats[0].Seen = time.Now().Add(-20 * time.Second)
+	f.expect(pass, "3 current", finding.PublisherSilent)
+}
