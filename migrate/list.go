@@ -46,6 +46,9 @@ func (ro *Rollout) List(ctx context.Context, opts ListOptions, emit func([]Row) 
 	default:
 		ro.listWithStates(ctx, r, opts, emit)
 	}
+	if ctx.Err() != nil {
+		r = ro.result(r.Command) // the findings would blame Redis for the connections that were closed here
+	}
 	return ro.finish(ctx, r)
 }
 
@@ -87,7 +90,7 @@ func (ro *Rollout) listWithStates(ctx context.Context, r *Result, opts ListOptio
 	if opts.Orphaned {
 		r.add(CheckRecords, scanned.findings...)
 		r.add(CheckPublishers, owners.doubts...)
-		r.add(CheckPublishers, keptUnknown(held.Groups, owners, finding.Warn)...)
+		r.add(CheckPublishers, keptUnknown(held.Groups, owners, finding.Unknown)...)
 	} else {
 		ro.noteScan(r, scanned)
 		r.add(CheckPublishers, asWarnings(owners.doubts)...)

@@ -28,7 +28,9 @@ type noteKeeper struct {
 }
 
 func (ro *Rollout) newNoteKeeper(setCount func(*gate.Change, int)) *noteKeeper {
-	return &noteKeeper{pool: ro.Pool, change: ro.change(), setCount: setCount, gap: firstNoteGap}
+	change := ro.change()
+	change.Prefix = ro.Plan.Records.Prefix
+	return &noteKeeper{pool: ro.Pool, change: change, setCount: setCount, gap: firstNoteGap}
 }
 
 // update writes the count so far, if that is due. The first count above zero always is.

@@ -32,7 +32,7 @@ func TestChooseOrphans(t *testing.T) {
 			here: {State: verify.Replaced}, elsewhere: {State: c.stateElsewhere}, {}: {State: verify.Waived},
 		}}
 		owners := []scan.Owner{{ID: here.ID, IP: here.IP}, {ID: elsewhere.ID, IP: elsewhere.IP, Writes: route.Writes{LastWrite: c.wroteElsewhere}}}
-		chosen, _ := chooseOrphans([]spool.Group{{Kind: c.kind, Records: 1}}, owners, check, quietSince)
+		chosen, _ := chooseOrphans([]spool.Group{{Kind: c.kind, Records: 1}}, owners, check, safeguards{quietSince: quietSince})
 		if chosen[0] != c.want {
 			t.Errorf("%s: chosen is %v", name, chosen[0])
 		}

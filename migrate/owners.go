@@ -2,13 +2,13 @@ package migrate
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
@@ -25,20 +25,24 @@ type Filter struct {
 
 // compile returns a test for records, which is quick enough to call for each.
 func (f Filter) compile() func(spool.Owner, route.Class) bool {
-	names := slices.Clone(f.Owners)
+	var hosts []string
 	for _, name := range f.Owners {
-		addr, err := netip.ParseAddr(strings.Trim(name, "[]"))
+		hosts = append(hosts, name)
+		// Reports give an address with its port, and records give it without.
+		addr, err := hostlist.ParseAddr(name)
 		if err == nil {
-			names = append(names, addr.Unmap().String())
+			hosts = append(hosts, addr.Key().Host)
 		}
 	}
 	return func(owner spool.Owner, class route.Class) bool {
 		classFits := len(f.Classes) == 0 || slices.Contains(f.Classes, class)
-		ownerFits := len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
-			return strings.EqualFold(name, owner.ID) || strings.EqualFold(name, owner.IP)
-		})
+		ownerFits := len(f.Owners) == 0 || containsFold(f.Owners, owner.ID) || containsFold(hosts, owner.IP)
 		return classFits && ownerFits
 	}
+}
+
+func containsFold(names []string, text string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, text) })
 }
 
 func ownerOf(record *route.Record) spool.Owner {
@@ -72,7 +76,9 @@ type ownerCheck struct {
 
 // checkOwners probes the publishers. It scans first, unless earlier holds a complete scan.
 func (ro *Rollout) checkOwners(ctx context.Context, command string, earlier memory) ownerCheck {
-	r := ro.round(ctx, mode{command: command, checks: []Check{CheckPublishers}}, earlier, reuseScan)
+	strict := *ro
+	strict.Verifier = ro.Verifier.ForOrphans()
+	r := strict.round(ctx, mode{command: command, checks: []Check{CheckPublishers}}, earlier, reuseScan)
 	c := ownerCheck{round: r, publishers: map[spool.Owner]verify.Publisher{}}
 	owners := r.memory.scan.census.Owners
 	for _, p := range r.Publishers {
@@ -84,7 +90,7 @@ func (ro *Rollout) checkOwners(ctx context.Context, command string, earlier memo
 		}
 	}
 	for _, f := range r.Findings {
-		emptiedByPrune := f.Code == finding.RecordsNone && r.gate != nil && prunedWith(ro.Plan.Digest, r.gate.history)
+		emptiedByPrune := f.Code == finding.RecordsNone && r.gate != nil && prunedUnder(ro.Plan.Records.Prefix, r.gate.history)
 		if hidesEvidence(f) && !emptiedByPrune {
 			c.doubts = append(c.doubts, f)
 			continue
@@ -105,9 +111,9 @@ func hidesEvidence(f finding.Finding) bool {
 	return !aboutOnePublisher && f.Code != finding.RosterTooFew && f.Code != finding.RecordsLegacyAfterOpen
 }
 
-// prunedWith reports whether a plan has been used to prune this Redis, which shows that its prefix and database are right.
-func prunedWith(planDigest string, history []gate.HistoryEntry) bool {
-	return slices.ContainsFunc(history, func(e gate.HistoryEntry) bool { return e.Kind == gate.KindPrune && e.PlanDigest == planDigest })
+// prunedUnder reports whether records under a prefix have been pruned from this Redis, which shows that the prefix and database are right.
+func prunedUnder(prefix string, history []gate.HistoryEntry) bool {
+	return slices.ContainsFunc(history, func(e gate.HistoryEntry) bool { return e.Kind == gate.KindPrune && e.Prefix == prefix })
 }
 
 // state is "" for a record that names no owner. While evidence is missing, no owner counts as gone.
@@ -116,7 +122,7 @@ func (c ownerCheck) state(owner spool.Owner) verify.State {
 	switch {
 	case owner == spool.Owner{}:
 		return ""
-	case !judged, isGone(p) && len(c.doubts) > 0:
+	case !judged, p.Silent, isGone(p) && len(c.doubts) > 0:
 		return verify.Unknown
 	default:
 		return p.State

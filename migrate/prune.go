@@ -8,7 +8,6 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
-	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/prune"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
@@ -18,14 +17,8 @@ import (
 // CheckPrune is the work of prune, and of a restore.
 const CheckPrune Check = "prune"
 
-const (
-	// askEvery is how long prune relies on a round of probes. After a slow round it is
-	// twice that round's time, so that probing leaves time to delete, up to askAtLeastEvery.
-	askEvery        = 2 * time.Second
-	askAtLeastEvery = 15 * time.Second
-	// readingSlack allows for two readings of one TTL, which give write times a little apart.
-	readingSlack = 10 * time.Second
-)
+// readingSlack allows for two readings of one TTL, which give write times a little apart.
+const readingSlack = 10 * time.Second
 
 // PruneOptions are prune's own flags.
 type PruneOptions struct {
@@ -36,6 +29,8 @@ type PruneOptions struct {
 	Backup string
 	// Progress, if set, is told how many of the records have been handled.
 	Progress func(done, total int)
+	// OnWait, if set, is told how long prune is going to follow the writes before it deletes.
+	OnWait func(time.Duration)
 }
 
 // Pruning is prune's section of a result. It has either Deletion or Restoration.
@@ -56,6 +51,8 @@ type Deletion struct {
 	Owners       []PrunedOwner `json:"owners"`
 	ScriptSHA1   string        `json:"script_sha1"`
 	BackupSHA256 string        `json:"backup_sha256,omitempty"`
+	// BackupLost is set if the file was moved or removed during the run.
+	BackupLost bool `json:"backup_lost,omitempty"`
 }
 
 // PrunedOwner counts the chosen records of one owner.
@@ -77,6 +74,11 @@ func (ro *Rollout) Prune(ctx context.Context, opts PruneOptions) Result {
 		return ro.finish(ctx, r)
 	}
 
+	watch := ro.newLookout()
+	defer watch.writes.Close()
+	if opts.Yes {
+		watch.follow(ctx)
+	}
 	held := new(spool.Spool)
 	defer held.Reset()
 	scanned := ro.scanSelected(ctx, opts.Filter, held.Add, held.Reset)
@@ -87,8 +89,9 @@ func (ro *Rollout) Prune(ctx context.Context, opts PruneOptions) Result {
 	}
 
 	owners := ro.checkOwners(ctx, r.Command, memory{scan: scanned})
+	watch.rely(owners)
 	r.Publishers, r.OtherClients, r.Ticket = owners.Publishers, owners.OtherClients, ro.ticket(owners.memory.roster)
-	r.add(CheckPublishers, slices.Concat(owners.doubts, slices.DeleteFunc(owners.remarks, advisesPrune))...)
+	r.add(CheckPublishers, slices.Concat(owners.doubts, judgeFleet(owners), slices.DeleteFunc(owners.remarks, saidByPrune))...)
 	if !r.passed() || ctx.Err() != nil {
 		return ro.finish(ctx, r)
 	}
@@ -98,58 +101,59 @@ func (ro *Rollout) Prune(ctx context.Context, opts PruneOptions) Result {
 		return ro.finish(ctx, r)
 	}
 
-	quietSince := scanned.began.Add(-quietFor)
-	chosen, kept := chooseOrphans(held.Groups, scanned.census.Owners, owners, quietSince)
+	guards := safeguards{
+		quietSince: scanned.began.Add(-quietFor), named: len(opts.Owners) > 0,
+		clientsUnseen: !owners.memory.roster.ClientsSeen, writesUnseen: opts.Yes && !watch.writes.Follows(),
+	}
+	chosen, kept := chooseOrphans(held.Groups, scanned.census.Owners, owners, guards)
 	r.Prune = &Pruning{Filter: opts.Filter, Deletion: newDeletion(held.Groups, chosen, owners, prune.Tally{})}
-	if opts.Yes && r.Prune.Orphans > 0 {
-		ro.deleteOrphans(ctx, r, opts, owners, prune.Job{Records: held, Orphans: chosen, QuietSince: quietSince.Add(readingSlack)})
+	r.add(CheckPrune, watch.writes.Unfollowed()...)
+	if !guards.named {
+		r.add(CheckPrune, judgeSuccessors(r.Prune.Owners, owners.Publishers)...)
+	}
+	if opts.Yes && r.Prune.Orphans > 0 && r.passed() {
+		watch.owners = r.Prune.Owners
+		ro.deleteOrphans(ctx, r, opts, watch, prune.Job{Records: held, Orphans: chosen, QuietSince: guards.quietSince.Add(readingSlack)})
 	}
 
 	// An unknown owner does not hold up the others. It decides the verdict only if --owner asked for it.
 	level := finding.Warn
-	if len(opts.Owners) > 0 {
+	if guards.named {
 		level = finding.Unknown
 	}
 	r.add(CheckPrune, slices.Concat(kept, keptUnknown(held.Groups, owners, level))...)
 	return ro.finish(ctx, r)
 }
 
-// advisesPrune is true of the warnings that only point at what prune's own report shows.
-func advisesPrune(f finding.Finding) bool {
-	return slices.Contains([]finding.Code{finding.PublisherReplaced, finding.PublisherWaived, finding.RecordsLegacyNoExpiry}, f.Code)
+// saidByPrune is true of the warnings that only repeat what prune's own report shows.
+func saidByPrune(f finding.Finding) bool {
+	return slices.Contains([]finding.Code{finding.PublisherReplaced, finding.PublisherWaived, finding.RecordsLegacyNoExpiry, finding.RosterTooFew}, f.Code)
 }
 
-func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptions, owners ownerCheck, job prune.Job) {
+func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptions, watch *lookout, job prune.Job) {
+	owners := watch.latest
 	var primaries []shards.Node
-	for _, group := range job.Records.Groups {
+	undated := false
+	for i, group := range job.Records.Groups {
+		undated = undated || (job.Orphans[i] && group.Undated)
 		if !slices.ContainsFunc(primaries, func(n shards.Node) bool { return n.Addr == group.Node.Addr }) {
 			primaries = append(primaries, *group.Node)
 		}
 	}
+	if undated && watch.writes.Follows() {
+		r.add(CheckPrune, watch.awaitQuiet(ctx, opts.OnWait)...)
+	}
+	if !r.passed() || ctx.Err() != nil {
+		return
+	}
+
 	job.Rate = ro.Rate
 	job.Backup = prune.NewWriter(opts.Backup, prune.Header{
 		By: ro.By, Reason: ro.Reason, Plan: ro.Plan.Name, Prefix: ro.Plan.Records.Prefix, Origin: ro.origin(primaries, owners.gate),
 	})
 	defer job.Backup.Close()
 
-	// Only the feed sees an owner write a new key. A run without a rate mostly ends before it would ask again.
-	writes := feed.New(ro.Pool, ro.Plan.Records.Prefix, false)
-	defer writes.Close()
-	if ro.Rate > 0 {
-		writes.Follow(ctx)
-	}
-	latest := owners
-	askAt := nextAsk(latest.At)
-	job.Before = func() []finding.Finding {
-		if time.Now().Before(askAt) {
-			return nil
-		}
-		latest = ro.checkOwners(ctx, r.Command, latest.memory)
-		askAt = nextAsk(latest.At)
-		writes.CatchUp(ctx)
-		writes.Follow(ctx)
-		return slices.Concat(revived(r.Prune.Owners, latest), stillWriting(r.Prune.Owners, writes.WithWriters(nil, time.Now())))
-	}
+	job.Before = func() []finding.Finding { return watch.check(ctx) }
 	notes := ro.newNoteKeeper(func(c *gate.Change, count int) { c.Pruned = count })
 	job.After = func(t prune.Tally) []finding.Finding {
 		if opts.Progress != nil {
@@ -161,12 +165,8 @@ func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptio
 	tally, findings := prune.Run(ctx, job)
 	r.Prune.Deletion = newDeletion(job.Records.Groups, job.Orphans, owners, tally)
 	r.Prune.Backup, r.Prune.BackupSHA256 = job.Backup.Path(), job.Backup.SHA256()
-	r.add(CheckPrune, slices.Concat(findings, writes.Unfollowed(), notes.close(ctx, tally.Deleted+tally.Unconfirmed))...)
-}
-
-// nextAsk is when to probe again, after a round that has just ended.
-func nextAsk(roundBegan time.Time) time.Time {
-	return time.Now().Add(min(max(2*time.Since(roundBegan), askEvery), askAtLeastEvery))
+	r.Prune.BackupLost = job.Backup.Lost()
+	r.add(CheckPrune, slices.Concat(findings, notes.close(ctx, tally.Deleted+tally.Unconfirmed))...)
 }
 
 // newDeletion sums the chosen groups up by owner, those with the most records first.

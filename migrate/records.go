@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/plans"
@@ -67,6 +68,9 @@ func (ro *Rollout) judgeRecords(m mode, r *round) {
 	judgedEveryOwner := m.makes(CheckPublishers) && len(ro.Verifier.Only()) == 0
 	if r.Records.Complete && judgedEveryOwner {
 		countOrphans(r.Records, r.Publishers)
+		if m.makes(CheckRecords) {
+			r.add(CheckRecords, judgeSilentOwners(*r.Records, ro.Plan.Records.MaxOrphaned, r.Publishers)...)
+		}
 	}
 	if ro.Plan.Records.MaxOrphaned != nil && !m.makes(CheckPublishers) {
 		r.add(CheckRecords, finding.Finding{
@@ -101,6 +105,24 @@ func countOrphans(census *scan.Census, publishers []verify.Publisher) {
 		}
 	}
 	census.Orphaned, census.OrphanedWithoutExpiry = &orphaned, &withoutExpiry
+}
+
+// judgeSilentOwners keeps max_orphaned from passing while the records of stopped heartbeats could exceed it.
+func judgeSilentOwners(census scan.Census, limit *int, publishers []verify.Publisher) []finding.Finding {
+	records := 0
+	for _, p := range publishers {
+		if p.Silent {
+			records += p.Records
+		}
+	}
+	if limit == nil || records == 0 || *census.Orphaned+records <= *limit {
+		return nil
+	}
+	return []finding.Finding{{
+		Level: finding.Unknown, Code: finding.RecordsOrphaned, Subject: census.Prefix,
+		Message: "max_orphaned may be exceeded: publishers that have stopped their heartbeats own " + prose.Count(records, "record"),
+		Hint:    "If such a publisher is gone for good, add a waiver for its address, and run `routegate prune`.",
+	}}
 }
 
 // ownersOf lists a census's owners in its order. The records that name no owner

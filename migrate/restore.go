@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/prune"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/migrate/spool"
 	"example.com/routegate/verify"
 )
 
@@ -53,12 +55,16 @@ func (ro *Rollout) Restore(ctx context.Context, backup *prune.Backup, opts Resto
 		return ro.finish(ctx, r)
 	}
 
-	allows := opts.compile()
+	allows, inBackup := opts.compile(), map[spool.Owner]bool{}
 	notes := ro.newNoteKeeper(func(c *gate.Change, count int) { c.Restored = count })
 	done.RestoreTally, findings = prune.Restore(ctx, prune.RestoreJob{
 		Backup: backup, Primaries: topology.Nodes, Here: ro.origin(topology.Nodes, reading), OtherRedis: opts.OtherRedis,
 		Prefix: ro.Plan.Records.Prefix, Rate: ro.Rate,
-		Wanted: func(record route.Record) bool { return allows(ownerOf(&record), record.Class) },
+		Wanted: func(record route.Record) bool {
+			owner := ownerOf(&record)
+			inBackup[owner] = true
+			return allows(owner, record.Class)
+		},
 		After: func(t prune.RestoreTally) []finding.Finding {
 			if opts.Progress != nil {
 				opts.Progress(t.Handled(), backup.Records)
@@ -67,7 +73,25 @@ func (ro *Rollout) Restore(ctx context.Context, backup *prune.Backup, opts Resto
 		},
 	})
 	r.add(CheckPrune, slices.Concat(findings, notes.close(ctx, done.Restored+done.Unconfirmed))...)
+	if r.passed() && ctx.Err() == nil {
+		r.add(CheckPrune, judgeAbsentOwners(opts.Owners, slices.Collect(maps.Keys(inBackup)))...)
+	}
 	return ro.finish(ctx, r)
+}
+
+// judgeAbsentOwners fails each value of --owner that matches nothing in a backup.
+func judgeAbsentOwners(names []string, inBackup []spool.Owner) []finding.Finding {
+	var findings []finding.Finding
+	for _, name := range names {
+		named := Filter{Owners: []string{name}}.compile()
+		if !slices.ContainsFunc(inBackup, func(owner spool.Owner) bool { return named(owner, "") }) {
+			findings = append(findings, finding.Finding{
+				Level: finding.Fail, Code: finding.RecordAbsent, Subject: name, Message: "no record in the backup names the owner " + name,
+				Hint: "Take the ID or address from the report of the prune, or leave --owner out.",
+			})
+		}
+	}
+	return findings
 }
 
 // origin is what a backup keeps, to tell this Redis from another.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
@@ -70,7 +71,13 @@ func (p *pruning) runPrune(ctx context.Context, in *invocation) error {
 	p.view, p.needsFleet = report.Prune, true
 	return p.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
 		ro.Reason, ro.Rate = p.reason, p.rate
-		return ro.Prune(ctx, migrate.PruneOptions{Filter: p.filter, Yes: p.yes, Backup: p.backup, Progress: in.progress.step("Pruning", "records")})
+		return ro.Prune(ctx, migrate.PruneOptions{
+			Filter: p.filter, Yes: p.yes, Backup: p.backup, Progress: in.progress.step("Pruning", "records"),
+			OnWait: func(wait time.Duration) {
+				in.progress.clear()
+				fmt.Fprintf(in.Stderr, "Waiting %s to see whether an owner still writes: some records do not show their age.\n", wait.Round(time.Second))
+			},
+		})
 	})
 }
 

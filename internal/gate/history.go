@@ -43,6 +43,8 @@ type Change struct {
 	// Pruned and Restored count records. A note has one of them.
 	Pruned   int `json:"pruned,omitempty"`
 	Restored int `json:"restored,omitempty"`
+	// Prefix is that of the records in a note.
+	Prefix string `json:"prefix,omitempty"`
 }
 
 // prepared returns the change as it is stored: with an ID, and its text cut to the limits.

@@ -21,6 +21,9 @@ type section struct {
 
 func title(r Report) string {
 	text := r.Command
+	if r.Prune != nil && r.Prune.Restoration != nil {
+		text += " --restore"
+	}
 	if r.DryRun {
 		text += " --dry-run"
 	}

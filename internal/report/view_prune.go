@@ -8,12 +8,16 @@ import (
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
+	"example.com/routegate/verify"
 )
 
 // Prune shows the orphans by owner, and what became of them.
 var Prune = View{tables: orphanTables, passed: afterPrune, blocked: func(r Report) string {
 	if r.Prune == nil || r.Prune.Deleted+r.Prune.Unconfirmed == 0 {
 		return "Nothing was deleted. " + runAgain
+	}
+	if r.Prune.BackupLost {
+		return "The backup is no longer in its place. Unless you find it, the records that were deleted cannot be restored."
 	}
 	return "Every record that was deleted is in the backup. " + runAgain
 }}
@@ -50,12 +54,19 @@ func afterPrune(r Report) string {
 	case r.Prune.Orphans == 0:
 		return "There is nothing to prune." + left
 	case r.DryRun:
-		return "Nothing was changed. Add --yes to delete " + prose.Count(r.Prune.Orphans, "record") + "." + left
+		return "Nothing was changed. Add --yes to delete " + prose.Count(r.Prune.Orphans, "record") + "." + left + drainWarning(r.Prune.Owners)
 	case r.Prune.Deleted == 0:
 		return "Nothing was deleted: every orphan had gone or changed by then." + left
 	default:
 		return "Deleted " + prose.Count(r.Prune.Deleted, "record") + ". To undo that, give the backup to `routegate prune --restore`." + left
 	}
+}
+
+func drainWarning(owners []migrate.PrunedOwner) string {
+	if !slices.ContainsFunc(owners, func(o migrate.PrunedOwner) bool { return o.State == verify.Replaced }) {
+		return ""
+	}
+	return " A replaced owner that gave up its port and drains quietly cannot be told from a dead one: first make sure that its process has ended."
 }
 
 // part is a count, and the words that follow it.

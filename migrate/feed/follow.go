@@ -9,3 +9,6 @@ func (f *Feed) Follow(ctx context.Context) {
 		f.following, f.unfollowed = f.follow(ctx)
 	}
 }
+
+// Follows reports whether the feed has started. CatchUp tells whether it has broken since.
+func (f *Feed) Follows() bool { return f.following != nil }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 
+	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/scan"
 )
 
@@ -22,6 +24,8 @@ type Backup struct {
 	// Torn is set if the last line is cut short. prune was stopped while
 	// it wrote that line, so it had not deleted the record.
 	Torn bool
+	// Written is the count in the closing line, and 0 if there is no such line.
+	Written int
 
 	file *os.File
 	size int64
@@ -50,6 +54,25 @@ func Open(path string) (*Backup, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// warnings say why the file may not hold every record that was deleted.
+func (b *Backup) warnings() []finding.Finding {
+	var what string
+	switch {
+	case b.Torn:
+		what = "ends in a line that is cut short, and was skipped"
+	case b.Written == 0:
+		what = "has no closing line, so it may be cut short"
+	case b.Written != b.Records:
+		what = fmt.Sprintf("holds %s, and its closing line counts %d", prose.Count(b.Records, "record"), b.Written)
+	default:
+		return nil
+	}
+	return []finding.Finding{{
+		Level: finding.Warn, Code: finding.BackupTorn, Subject: b.Path, Message: b.Path + " " + what,
+		Hint: "If prune was stopped there, it had deleted nothing more. If this file is a copy, compare it with the original.",
+	}}
 }
 
 // Close closes the file.
@@ -82,9 +105,15 @@ func (b *Backup) each(visit func(Saved) error) error {
 			continue
 		}
 		record, err := parseSaved(text)
+		closes := false
+		if err != nil {
+			b.Written, closes = parseClosing(text)
+		}
 		switch {
 		case err == nil:
 			err = visit(record)
+		case closes:
+			err = nil
 		case atEnd:
 			b.Torn, err = true, nil
 		default:

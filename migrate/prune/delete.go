@@ -48,11 +48,7 @@ func (r *run) saveAndDelete(ctx context.Context, node *shards.Node, doomed []doo
 		saved[i] = record.Saved
 	}
 	if err := r.Backup.Save(saved); err != nil {
-		return halt{{
-			Level: finding.Unknown, Code: finding.BackupFailed, Subject: cmp.Or(r.Backup.Path(), "backup"),
-			Message: "the backup could not be written: " + err.Error(),
-			Hint:    "Nothing more was deleted. Run this again with --backup FILE, in a folder that can be written and has room.",
-		}}
+		return halt{r.backupFailed(err)}
 	}
 
 	superseded, err := r.delete(ctx, node, dated)
@@ -67,6 +63,14 @@ func (r *run) saveAndDelete(ctx context.Context, node *shards.Node, doomed []doo
 		}
 		return nil
 	})
+}
+
+func (r *run) backupFailed(err error) finding.Finding {
+	return finding.Finding{
+		Level: finding.Unknown, Code: finding.BackupFailed, Subject: cmp.Or(r.Backup.Path(), "backup"),
+		Message: "the backup could not be written: " + err.Error(),
+		Hint:    "Nothing more was deleted. Run this again with --backup FILE, in a folder that can be written and has room.",
+	}
 }
 
 // dateExpiries returns the records that still exist, each with its expiry by the node's own clock.

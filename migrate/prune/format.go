@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-// A backup is JSON Lines: a Header, and then a line for each record. docs/prune.md describes it.
+// A backup is JSON Lines: a Header, a line for each record, and a closing line. docs/prune.md describes it.
 const (
 	formatName    = "routegate-backup"
 	formatVersion = 1
@@ -72,6 +72,20 @@ func parseHeader(text []byte) (Header, error) {
 	default:
 		return h, nil
 	}
+}
+
+// closing is a backup's last line. A run that was killed leaves none.
+type closing struct {
+	Records *int `json:"records"`
+}
+
+// parseClosing reports whether a line is the closing line, and gives its count.
+func parseClosing(text []byte) (records int, ok bool) {
+	var c closing
+	if json.Unmarshal(text, &c) != nil || c.Records == nil {
+		return 0, false
+	}
+	return *c.Records, true
 }
 
 // Saved is one record in a backup.

@@ -74,8 +74,11 @@ func Run(ctx context.Context, job Job) (Tally, []finding.Finding) {
 			r.owners[Identity(group.Owner)] = true
 		}
 	}
-	err := r.all(ctx)
-	return r.Tally, explain(ctx, err, finding.CutShort, "prune")
+	findings := explain(ctx, r.all(ctx), finding.CutShort, "prune")
+	if err := r.Backup.finish(); err != nil {
+		findings = append(findings, r.backupFailed(err))
+	}
+	return r.Tally, findings
 }
 
 // Identity is the same for owners that may be one process: an instance ID, whatever address goes with it.

@@ -68,15 +68,7 @@ func Restore(ctx context.Context, job RestoreJob) (RestoreTally, []finding.Findi
 	if err == nil {
 		err = r.all(ctx)
 	}
-	findings := explain(ctx, err, finding.BackupFailed, job.Backup.Path)
-	if job.Backup.Torn {
-		findings = append(findings, finding.Finding{
-			Level: finding.Warn, Code: finding.BackupTorn, Subject: job.Backup.Path,
-			Message: "the last line of " + job.Backup.Path + " is cut short, and was skipped",
-			Hint:    "If prune was stopped there, it had not deleted that record. If this file is a copy, compare it with the original.",
-		})
-	}
-	return r.RestoreTally, findings
+	return r.RestoreTally, slices.Concat(explain(ctx, err, finding.BackupFailed, job.Backup.Path), job.Backup.warnings())
 }
 
 func (r *restoration) foreign(message, hint string) error {

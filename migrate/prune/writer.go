@@ -2,6 +2,7 @@ package prune
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -22,6 +23,9 @@ type Writer struct {
 	file   *os.File
 	buffer bytes.Buffer
 	digest hash.Hash
+	// records counts those on disk. failed is set once a write has failed, which may have left half a line.
+	records int
+	failed  bool
 }
 
 // NewWriter touches no file yet.
@@ -68,19 +72,38 @@ func (w *Writer) Save(records []Saved) error {
 		}
 	}
 
-	written, err := w.file.Write(w.buffer.Bytes())
-	w.digest.Write(w.buffer.Bytes()[:written])
-	if err != nil {
+	if err := w.append(w.buffer.Bytes()); err != nil {
 		return err
 	}
-	if err := w.file.Sync(); err != nil {
-		return err
-	}
+	w.records += len(records)
 	if first {
 		return syncFolderOf(w.Path())
 	}
-	return w.checkInPlace()
+	return nil
 }
+
+// finish writes the closing line, if there is a sound file to close.
+func (w *Writer) finish() error {
+	if w.file == nil || w.failed {
+		return nil
+	}
+	text, err := json.Marshal(closing{Records: &w.records})
+	if err != nil {
+		return err
+	}
+	return w.append(append(text, '\n'))
+}
+
+func (w *Writer) append(text []byte) error {
+	written, err := w.file.Write(text)
+	w.digest.Write(text[:written])
+	err = cmp.Or(err, w.file.Sync(), w.checkInPlace())
+	w.failed = err != nil
+	return err
+}
+
+// Lost reports whether the file was created, and is no longer in its place.
+func (w *Writer) Lost() bool { return w.file != nil && w.checkInPlace() != nil }
 
 // Close loses nothing, since Save has synced every record.
 func (w *Writer) Close() {

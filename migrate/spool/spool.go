@@ -36,6 +36,8 @@ type Group struct {
 	Kind
 	Node                 *shards.Node
 	Records, NeverExpire int
+	// Undated is set if some of them do not show when they were last written.
+	Undated bool
 }
 
 // Entry is one record, without its value.
@@ -82,9 +84,13 @@ func (s *Spool) Add(node shards.Node, records []scan.Record) error {
 		s.primaries[node.Addr] = &primary{node: node, groups: map[Kind]int{}}
 	}
 	on := s.primaries[node.Addr]
+	now := time.Now()
 	for i := range records {
 		r := &records[i]
 		entry := Entry{Group: s.count(on, r), Key: r.Key, Expires: r.Expires, Digest: Digest(r.Value)}
+		if !r.ShowsWriteTime(r.Expires, now) {
+			s.Groups[entry.Group].Undated = true
+		}
 		if s.KeepIDs {
 			entry.ExecutionID, entry.LifecycleID = r.ExecutionID, r.LifecycleID
 		}

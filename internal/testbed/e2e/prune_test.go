@@ -53,7 +53,7 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 	w.fleet[2].Stop()
 	w.orphan("dead", 500, time.Hour)
 	forever := w.orphan("forever", 5, -1)
-	owned := `{"orchestrator_id":"dead","orchestrator_ip":"` + w.fleet[0].IP() + `","execution_id":"e` + "\xff" + `"}`
+	owned := `{"orchestrator_id":"dead","orchestrator_ip":"` + w.fleet[0].IP() + `","sandbox_max_length_in_hours":2,"execution_id":"e` + "\xff" + `"}`
 	check(t, w.client.Set(t.Context(), prefix+"\xfe", owned, time.Hour).Err())
 	check(t, w.client.Set(t.Context(), prefix+"nobody", `{"execution_id":"e"}`, 0).Err())
 	check(t, w.client.Set(t.Context(), prefix+"huge", owned+strings.Repeat(" ", 1<<20), 0).Err())
@@ -67,13 +67,13 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 	w.run("prune", "--yes", "--dry-run").exits(2)
 	w.run("prune", "--yes", "--owner", w.fleet[0].Info().Instance).exits(1, "fail prune-kept")
 	w.run("prune", "--yes", "--backup", backup, "--report", "json="+backup).exits(2)
-	w.run("prune", "--yes", "--backup", filepath.Join(backup, "nowhere")).exits(3, "unknown backup-failed")
+	w.run("prune", "--yes", "--owner", "dead", "--backup", filepath.Join(backup, "nowhere")).exits(3, "unknown backup-failed")
 	w.holds(len(before))
 
 	pruner := w.asPruner()
-	pruner.run("prune", "--yes", "--backup", backup, "--reason", "ticket 7", "--format", "markdown").exits(0).says("506 deleted", "ticket 7", "Plan digest")
-	w.holds(len(before) - 506)
-	w.run("status").exits(0).says(`"pruned": 506`, "ticket 7")
+	pruner.run("prune", "--yes", "--owner", "dead", "--backup", backup, "--reason", "ticket 7", "--format", "markdown").exits(0).says("501 deleted", "ticket 7", "Plan digest")
+	w.holds(len(before) - 501)
+	w.run("status").exits(0).says(`"pruned": 501`, "ticket 7")
 	w.run("prune", "--yes", "--backup", backup).exits(2)
 	info, err := os.Stat(backup)
 	check(t, err)
@@ -84,9 +84,10 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 	elsewhere := standalone(t)
 	elsewhere.run("prune", "--restore", backup).exits(1, "fail backup-foreign")
 	w.run("prune", "--restore", file(t, "damaged", strings.Replace(read(t, backup), "execution_id", "Execution_id", 1))).exits(2).says("checksum")
-	w.holds(len(before) - 506)
-	pruner.run("prune", "--restore", backup, "--owner", "forever").exits(0).says(`"restored": 5`)
-	pruner.run("prune", "--restore", file(t, "torn", read(t, backup)+`{"key":"sand`)).exits(0, "warn backup-torn").says(`"restored": 501`, `"existing": 5`)
+	pruner.run("prune", "--restore", backup, "--owner", "daed", "--format", "text").exits(1).says("prune --restore", "names the owner daed")
+	w.holds(len(before) - 501)
+	pruner.run("prune", "--restore", backup, "--owner", w.fleet[0].Addr()).exits(0).says(`"restored": 501`)
+	pruner.run("prune", "--restore", file(t, "torn", read(t, backup)+`{"key":"sand`)).exits(0, "warn backup-torn").says(`"restored": 0`, `"existing": 501`)
 	if changed := before.Changed(w.snapshot(), time.Second); changed > 0 {
 		t.Errorf("%d records differ after the restore", changed)
 	}
