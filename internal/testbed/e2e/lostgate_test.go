@@ -107,6 +107,7 @@ func TestPinsThatNobodyRunsAreNamed(t *testing.T) {
 func TestOrphansAreCountedAndLimited(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
+	w.upgrade(w.fleet[0], 4)
 	routetest.Set{Name: "a", Owner: "replaced", IP: w.fleet[0].IP(), Lifecycle: 2, Legacy: 1}.Write(t, w.client)
 	routetest.Set{Name: "b", Owner: "replaced", IP: w.fleet[0].IP(), Legacy: 1, TTL: -1}.Write(t, w.client)
 	w.run("preflight").exits(0).says(`"orphaned": 4`, `"orphaned_without_expiry": 1`)
