@@ -39,7 +39,7 @@ func ticketSections(r Report) []section {
 		add("Flags", "--downgrade")
 	}
 	add("Plan digest", r.Ticket.PlanDigest)
-	add("Minimum version", r.Ticket.Requirement.MinVersion)
+	add("Minimum version", r.Ticket.Requirement.Minimum())
 	add("Accepted commits", strings.Join(r.Ticket.Requirement.Commits, ", "))
 	return sections
 }
