@@ -38,7 +38,7 @@ func (r *round) judgeGateAgainstFleet() {
 var aboutThePlan = []finding.Code{
 	finding.PublisherOutdated, finding.RosterTooFew, finding.GateOtherPlan,
 	finding.RecordsLegacy, finding.RecordsUnverifiable, finding.RecordsOrphaned,
-	finding.ScriptBroken, finding.ScriptUnsafe, finding.FenceImpossible,
+	finding.ScriptBroken, finding.ScriptUnsafe, finding.ScriptUnproven, finding.FenceImpossible,
 }
 
 func judgePromise(required gate.Requirement, findings []finding.Finding, publishers []verify.Publisher, heartbeats []gate.Heartbeat) Promise {

@@ -117,11 +117,9 @@ const (
 
 // hasRoomForList guards against eviction: before Redis 8, a reply counts towards maxmemory.
 func hasRoomForList(node shards.Node) bool {
-	number := func(field string) int64 {
-		value, _ := strconv.ParseInt(node.Info(field), 10, 64)
-		return value
+	need := node.FirstUseCost("client|list")
+	if connected, _ := strconv.ParseInt(node.Info("connected_clients"), 10, 64); connected > fewClients {
+		need += connected * bytesPerClient
 	}
-	limit, connected := number("maxmemory"), number("connected_clients")
-	used := number("used_memory") - number("mem_not_counted_for_evict")
-	return limit == 0 || connected <= fewClients || used+connected*bytesPerClient <= limit
+	return need == 0 || need <= node.Spare()
 }
