@@ -114,6 +114,7 @@ func TestAStalledStragglerIsNotGone(t *testing.T) {
 func TestAReplacedOwnerThatStillWrites(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
+	w.upgrade(w.fleet[0], 4)
 	ghost := routetest.Set{Name: "ghost", Owner: "ghost", IP: w.fleet[0].IP(), Legacy: 2}
 	ghost.Write(t, w.client)
 	watch := w.start("watch")
