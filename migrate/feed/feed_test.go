@@ -140,12 +140,14 @@ func TestEveryBreakAsksForAScan(t *testing.T) {
 func TestADeniedFeedSaysSoAndScans(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	server.Do("ACL", "SETUSER", "plain", "on", ">secret", "~*", "+@all", "-client")
 	routetest.Set{Name: "s", Legacy: 3}.Write(t, server.Client)
-	f := open(t, connect.Redis{Addr: server.Addr, Username: "plain", Password: "secret"})
-	census, _ := f.Scan(t.Context(), everyRecord)
-	warnings := f.Unfollowed()
-	if census.Total != 3 || f.Mirrors() || len(warnings) != 1 || warnings[0].Level != finding.Warn {
-		t.Errorf("got %d records and %+v", census.Total, warnings)
+	for _, denial := range []string{"-client", "-ping", "-subscribe"} {
+		server.Do("ACL", "SETUSER", "plain", "on", ">secret", "~*", "allchannels", "+@all", denial)
+		f := open(t, connect.Redis{Addr: server.Addr, Username: "plain", Password: "secret"})
+		census, _ := f.Scan(t.Context(), everyRecord)
+		warnings := f.Unfollowed()
+		if census.Total != 3 || f.Mirrors() || len(warnings) != 1 || warnings[0].Level != finding.Warn {
+			t.Errorf("%s: got %d records and %+v", denial, census.Total, warnings)
+		}
 	}
 }

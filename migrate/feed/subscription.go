@@ -51,6 +51,10 @@ func subscribe(ctx context.Context, node shards.Node, prefix string) (*subscript
 		if err := greet(ctx, conn); err != nil {
 			return err
 		}
+		// catchUp needs PING. If it is denied, say so now, or every round would look like a break.
+		if err := conn.Ping(ctx).Err(); err != nil {
+			return err
+		}
 		id, err := conn.ClientID(ctx).Result()
 		if err != nil {
 			return err

@@ -57,7 +57,7 @@ func TestWatchNamesAReturningPublisher(t *testing.T) {
 
 func TestWatchScansOnlyOnce(t *testing.T) {
 	t.Parallel()
-	w := standalone(t).publishers(newVersion)
+	w := standalone(t).publishers(newVersion).as("read")
 	listen := nowhere()
 	w.start("watch", "--interval", "50ms", "--listen", listen).awaitLast(passes)
 	w.own(w.fleet[0], 5, 2)
