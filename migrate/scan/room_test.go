@@ -44,7 +44,7 @@ func TestPageSize(t *testing.T) {
 		pageSize(far, dense, room{}, 40), pageSize(far, sparse, room{}, 40),
 		pageSize(far, page{}, tight, 0), pageSize(far, sparse, tight, 40), pageSize(far, dense, tight, 1<<20),
 	}
-	if want := []int{1000, 1000, 5000, 2500, 10_500, 60, 630, 1}; !slices.Equal(got, want) {
+	if want := []int{1000, 1000, 5000, 2500, 9600, 60, 630, 1}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -26,7 +26,7 @@ const (
 	// matchCost is how many other keys SCAN passes over for the cost of listing and reading one record.
 	matchCost = 5
 	// largestPage keys that do not match take Redis up to 4 ms.
-	largestPage = 10_500
+	largestPage = 9600
 	// A page takes two round trips to fetch and one to list: this many fetchers keep up with the cursor.
 	fetchers = 3
 	// maxKeys holds the key set of one shard to 3 GiB.
