@@ -78,7 +78,8 @@ func TestAnAddressWithTwoPrimariesIsRefused(t *testing.T) {
 	t.Parallel()
 	first, second := redistest.Start(t), redistest.Start(t)
 	balancer := redistest.NewProxy(t, first.Addr, 0)
-	balancer.Spread(first.Addr, second.Addr)
+	// By chance, a balancer can send many connections in a row to one server.
+	balancer.Spread(append(slices.Repeat([]string{first.Addr}, 10), second.Addr)...)
 	pool := open(t, connect.Redis{Addr: balancer.Addr})
 	only(t, pool.Discover(t.Context(), Primaries).Findings, finding.Unknown, "more than one primary")
 	if node, _ := pool.Locate(t.Context(), "k"); node.Err == nil {

@@ -58,7 +58,8 @@ func (p *Pool) askSeed(ctx context.Context, addr string) (n Node, answered bool)
 }
 
 // extraSamples is how many further connections look for a second primary behind the operator's address.
-const extraSamples = 3
+// A balancer that picks one of two at random sends all of them to the first one's server once in 32,768 times.
+const extraSamples = 15
 
 // readSeed reads the node at an address that the operator gave. An address that
 // leads to two standalone primaries is refused, because either may be the wrong one.
