@@ -84,7 +84,7 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 	elsewhere := standalone(t)
 	elsewhere.run("prune", "--restore", backup).exits(1, "fail backup-foreign")
 	w.run("prune", "--restore", file(t, "damaged", strings.Replace(read(t, backup), "execution_id", "Execution_id", 1))).exits(2).says("checksum")
-	pruner.run("prune", "--restore", backup, "--owner", "daed", "--format", "text").exits(1).says("prune --restore", "names the owner daed")
+	pruner.run("prune", "--restore", backup, "--owner", "mistyped", "--format", "text").exits(1).says("prune --restore", "names the owner mistyped")
 	w.holds(len(before) - 501)
 	pruner.run("prune", "--restore", backup, "--owner", w.fleet[0].Addr()).exits(0).says(`"restored": 501`)
 	pruner.run("prune", "--restore", file(t, "torn", read(t, backup)+`{"key":"sand`)).exits(0, "warn backup-torn").says(`"restored": 0`, `"existing": 501`)
