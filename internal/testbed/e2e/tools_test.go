@@ -64,7 +64,7 @@ tests:
       - {expr: 'group by (alertname) (ALERTS{severity="page",alertstate="firing"})', eval_time: 30m, exp_samples: [%s]}
 `, rules, strings.Join(series, ", "), want)))
 	}
-	watch.awaitLast(fails, "below 0.19.0")
+	watch.awaitLast(fails, "below 0.18.0")
 	pages("")
 	w.server.Do("DEL", gate.StateKey)
 	watch.awaitLast(fails, "gate-vanished")
