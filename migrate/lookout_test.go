@@ -4,12 +4,12 @@ import (
 	"testing"
 	"time"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/plans"
+	"example.com/routegate/plans/connect"
 	"example.com/routegate/verify"
 )
 

@@ -18,12 +18,12 @@ import (
 	"slices"
 	"time"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
+	"example.com/routegate/plans/connect"
 	"example.com/routegate/verify/inventory"
 	"example.com/routegate/verify/probe"
 )

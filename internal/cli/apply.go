@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 )
 

@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"example.com/routegate/internal/demo"
+	"example.com/routegate/internal/cli/demo"
 )
 
 func demoCommand() command {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/report"
 	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate"
 	"example.com/routegate/plans"

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"example.com/routegate/catalog"
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/plans"
+	"example.com/routegate/plans/connect"
 	"example.com/routegate/verify"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 )
 

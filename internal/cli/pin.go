@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 )
 

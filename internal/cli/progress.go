@@ -8,8 +8,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/internal/prose"
-	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/prune"
 )

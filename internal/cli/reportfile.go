@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 )
 
 // reportFile is one value of --report.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 )
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 	"example.com/routegate/plans"
 )

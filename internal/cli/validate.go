@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/report"
 	"example.com/routegate/migrate"
 )
 

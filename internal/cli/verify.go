@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 )
 

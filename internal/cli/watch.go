@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/routegate/internal/report"
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
 	"example.com/routegate/plans"
 )

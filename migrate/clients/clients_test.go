@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 )
 
 func discover(t *testing.T, conn connect.Redis) []shards.Node {

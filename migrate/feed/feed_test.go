@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"example.com/routegate/catalog"
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 )
 
 var everyRecord = scan.Options{Prefix: catalog.DefaultPrefix, Expiries: true}

@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/fence"
+	"example.com/routegate/plans/connect"
 )
 
 func TestRaiseAndLift(t *testing.T) {

@@ -7,13 +7,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/stockscripts"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/plans/connect"
 )
 
 // fuse lets a number of round trips through, and then none, as if the process had been killed.

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/stockscripts"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 )
 
 func nodes(t *testing.T, server *redistest.Server) []shards.Node {

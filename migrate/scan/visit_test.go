@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"example.com/routegate/catalog"
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 )
 
 func serve(t *testing.T, sets ...routetest.Set) (*redistest.Server, *shards.Pool) {

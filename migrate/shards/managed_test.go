@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/plans/connect"
 )
 
 func TestDiscontinuity(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
-	"example.com/routegate/internal/connect"
+	"example.com/routegate/plans/connect"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/certtest"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/plans/connect"
 )
 
 func open(t *testing.T, conn connect.Redis) *Pool {

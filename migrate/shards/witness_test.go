@@ -3,10 +3,10 @@ package shards
 import (
 	"testing"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/plans/connect"
 )
 
 func TestAddressesMustAgree(t *testing.T) {

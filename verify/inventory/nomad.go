@@ -12,10 +12,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
+	"example.com/routegate/plans/connect"
 )
 
 type nomad struct {

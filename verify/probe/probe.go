@@ -17,9 +17,9 @@ import (
 	"time"
 	"unicode"
 
-	"example.com/routegate/internal/connect"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
+	"example.com/routegate/plans/connect"
 )
 
 // Limits on what a publisher may send.
