@@ -2,61 +2,84 @@ package probe
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"strings"
-	"sync/atomic"
+	"time"
 
-	"google.golang.org/grpc"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 	"google.golang.org/grpc/codes"
-	grpccreds "google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-type grpcProtocol struct{ credentials }
+// The only methods that a probe calls. SandboxService can also delete sandboxes.
+const (
+	methodServiceInfo = "/InfoService/ServiceInfo"
+	methodList        = "/SandboxService/List"
+)
 
-func (g grpcProtocol) ask(ctx context.Context, conn net.Conn, target Target) (Answer, error) {
-	transport := insecure.NewCredentials()
+type grpcProtocol struct {
+	credentials
+	timeout time.Duration
+}
+
+func (g grpcProtocol) ask(ctx context.Context, conn net.Conn, target Target) (Answer, lister, error) {
+	scheme, named := "http", target
 	if g.tls != nil {
-		transport = grpccreds.NewTLS(g.tlsFor(target))
+		config := g.tlsFor(target)
+		config.NextProtos = []string{http2.NextProtoTLS}
+		secured := tls.Client(conn, config)
+		if err := secured.HandshakeContext(ctx); err != nil {
+			return Answer{}, nil, fmt.Errorf("the TLS handshake failed: %w", err)
+		}
+		conn, scheme, named.Host = secured, "https", config.ServerName
 	}
-	// With passthrough and a dialer of our own, gRPC looks up no name, proxy or service config.
-	var used atomic.Bool
-	client, err := grpc.NewClient("passthrough:///"+strings.ReplaceAll(target.authority(), "%", "%25"),
-		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
-			if used.Swap(true) {
-				return nil, errors.New("the connection was closed")
-			}
-			return conn, nil
-		}),
-		grpc.WithTransportCredentials(transport),
-		grpc.WithStaticStreamWindowSize(MaxReplyBytes/4),
-		grpc.WithReadBufferSize(1024),
-		grpc.WithWriteBufferSize(1024),
-		grpc.WithMaxHeaderListSize(MaxReplyBytes),
-		grpc.WithUserAgent("routegate"),
-	)
+	headers := []hpack.HeaderField{
+		{Name: ":scheme", Value: scheme},
+		{Name: ":authority", Value: named.authority()},
+		{Name: "content-type", Value: "application/grpc"},
+		{Name: "te", Value: "trailers"},
+		{Name: "user-agent", Value: "routegate"},
+	}
+	if g.authorization != "" && !target.NoToken {
+		headers = append(headers, hpack.HeaderField{Name: "authorization", Value: string(g.authorization), Sensitive: true})
+	}
+	client, err := openGRPC(conn, headers)
+	if err != nil {
+		return Answer{}, nil, err
+	}
+	answer, err := callServiceInfo(client)
+	if isUnimplemented(err) {
+		err = fmt.Errorf("%w: %w", err, errOtherService)
+	}
+	return answer, func() List { return fetchList(client, conn, g.timeout) }, err
+}
+
+func callServiceInfo(client *grpcConn) (Answer, error) {
+	reply, err := client.call(methodServiceInfo)
 	if err != nil {
 		return Answer{}, err
 	}
-	defer client.Close()
-
-	if g.authorization != "" && !target.NoToken {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", string(g.authorization))
-	}
-	// Empty has no fields, so it keeps the whole reply as unknown ones.
-	var reply emptypb.Empty
-	err = client.Invoke(ctx, "/InfoService/ServiceInfo", new(emptypb.Empty), &reply, grpc.MaxCallRecvMsgSize(MaxReplyBytes))
+	size, err := messageSize(reply)
 	if err != nil {
-		s := status.Convert(err)
-		if s.Code() == codes.Unimplemented {
-			return Answer{}, fmt.Errorf("gRPC %s: %s: %w", s.Code(), s.Message(), errOtherService)
-		}
-		return Answer{}, fmt.Errorf("gRPC %s: %s", s.Code(), s.Message())
+		return Answer{}, err
 	}
-	return readServiceInfo(reply.ProtoReflect().GetUnknown())
+	if size > MaxReplyBytes {
+		return Answer{}, errReplyTooLarge
+	}
+	wire := make([]byte, size)
+	if _, err := io.ReadFull(reply, wire); err != nil {
+		return Answer{}, noEOF(err)
+	}
+	if err := expectEnd(reply); err != nil {
+		return Answer{}, err
+	}
+	return readServiceInfo(wire)
+}
+
+func isUnimplemented(err error) bool {
+	status, ok := errors.AsType[statusError](err)
+	return ok && status.code == codes.Unimplemented
 }

@@ -20,13 +20,13 @@ type httpProtocol struct {
 	plan plans.Probe
 }
 
-func (h httpProtocol) ask(ctx context.Context, conn net.Conn, target Target) (Answer, error) {
+func (h httpProtocol) ask(ctx context.Context, conn net.Conn, target Target) (Answer, lister, error) {
 	if h.tls != nil {
 		conn = tls.Client(conn, h.tlsFor(target))
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://publisher"+h.plan.Path, nil)
 	if err != nil {
-		return Answer{}, err
+		return Answer{}, nil, err
 	}
 	request.Host = target.authority()
 	request.Close = true
@@ -36,27 +36,27 @@ func (h httpProtocol) ask(ctx context.Context, conn net.Conn, target Target) (An
 		request.Header.Set("Authorization", string(h.authorization))
 	}
 	if err := request.Write(conn); err != nil {
-		return Answer{}, err
+		return Answer{}, nil, err
 	}
 
 	limited := &io.LimitedReader{R: conn, N: MaxReplyBytes + 1}
 	body, err := readBody(limited, request)
 	if limited.N == 0 {
-		return Answer{}, fmt.Errorf("the reply is larger than %d KiB", MaxReplyBytes>>10)
+		return Answer{}, nil, errReplyTooLarge
 	}
 	if err != nil {
-		return Answer{}, err
+		return Answer{}, nil, err
 	}
 	var fields object
 	if json.Unmarshal(body, &fields) != nil {
-		return Answer{}, errors.New("the reply is not a JSON object")
+		return Answer{}, nil, errors.New("the reply is not a JSON object")
 	}
 	return Answer{
 		Instance: fields.text(h.plan.InstanceField),
 		Version:  fields.text(h.plan.VersionField),
 		Commit:   fields.text(h.plan.CommitField),
 		Status:   fields.text("status"),
-	}, nil
+	}, noList, nil
 }
 
 func readBody(conn io.Reader, request *http.Request) ([]byte, error) {

@@ -1,6 +1,6 @@
-// Package probe asks one address which build it runs. It dials the IP that it
-// is given and nothing else: no proxy, no name lookup and no redirect can put
-// another server in the publisher's place.
+// Package probe asks one address which build it runs, and which sandboxes. It
+// dials the IP that it is given and nothing else: no proxy, no name lookup and
+// no redirect can put another server in the publisher's place.
 package probe
 
 import (
@@ -38,6 +38,8 @@ type Target struct {
 	// MayBeOther is set for a host that may be any service. Its timeout is not repeated,
 	// and under TLS an unreadable answer is looked into: see Reply.MayBePublisher.
 	MayBeOther bool
+	// WithList also asks what it runs, after its answer and on the same connection.
+	WithList bool
 }
 
 func (t Target) authority() string {
@@ -77,10 +79,14 @@ type Reply struct {
 	// MayBePublisher is set if only TLS kept a target from being read: its
 	// handshake failed, or it answers as a publisher without TLS.
 	MayBePublisher bool
+	// List is set if Target.WithList was, and the outcome is Answered.
+	List *List
 }
 
 // errOtherService is the error of a server that does not know what a probe asks for.
 var errOtherService = errors.New("it is another service")
+
+var errReplyTooLarge = fmt.Errorf("the reply is larger than %d KiB", MaxReplyBytes>>10)
 
 // TimedOut reports whether the timeout passed in silence, as it does with a frozen process.
 func (r Reply) TimedOut() bool { return r.Outcome == Silent && r.Problem == "" }
@@ -88,9 +94,9 @@ func (r Reply) TimedOut() bool { return r.Outcome == Silent && r.Problem == "" }
 // Abandoned is the reply of a probe that the caller's context ended, or kept from starting.
 func Abandoned() Reply { return Reply{Outcome: Unchecked, Problem: "the round ended first"} }
 
-// protocol asks over a connection that is already open, and gives up when that is closed.
+// protocol asks over a connection that is already open, and gives up when that fails.
 type protocol interface {
-	ask(ctx context.Context, conn net.Conn, target Target) (Answer, error)
+	ask(ctx context.Context, conn net.Conn, target Target) (Answer, lister, error)
 }
 
 // Prober asks publishers. It is safe for concurrent use, and each call holds one socket at most.
@@ -132,7 +138,7 @@ func newProber(plan plans.Probe, creds credentials) (*Prober, error) {
 	case plans.ProbeHTTP:
 		return &Prober{protocol: httpProtocol{creds, plan}, timeout: plan.Timeout}, nil
 	case plans.ProbeGRPC:
-		return &Prober{protocol: grpcProtocol{creds}, timeout: plan.Timeout}, nil
+		return &Prober{protocol: grpcProtocol{creds, plan.Timeout}, timeout: plan.Timeout}, nil
 	default:
 		return nil, fmt.Errorf("a probe of type %q cannot ask an address: use grpc or http", plan.Type)
 	}
@@ -164,6 +170,7 @@ func (p *Prober) Ask(ctx context.Context, target Target) Reply {
 	}
 	if target.MayBeOther && reply.Outcome == Garbled && p.plain != nil {
 		// Only newer releases can require TLS. The answer is not trusted: it only keeps the host from being ignored.
+		target.WithList = false
 		answer := p.plain.try(ctx, target).Answer
 		if answer.Version+answer.Commit != "" && !answer.BuildsOnly {
 			reply.MayBePublisher, reply.Problem = true, "it answers as a publisher, but only without TLS"
@@ -176,15 +183,15 @@ func (p *Prober) try(round context.Context, target Target) Reply {
 	ctx, cancel := context.WithTimeout(round, p.timeout)
 	defer cancel()
 	conn := new(watchedConn)
-	answer, err := p.exchange(ctx, conn, target)
-	// A peer that was told the deadline can act on it before our own timer fires.
+	answer, list, err := p.exchange(round, ctx, conn, target)
+	// The connection can act on the deadline before the context does.
 	deadline, _ := ctx.Deadline()
 	late := !time.Now().Before(deadline)
 	roundDeadline, _ := round.Deadline()
 
 	switch {
 	case err == nil:
-		return Reply{Outcome: Answered, Answer: answer}
+		return Reply{Outcome: Answered, Answer: answer, List: list}
 	case round.Err() != nil || (late && deadline.Equal(roundDeadline)):
 		return Abandoned()
 	case late && conn.heard.Load():
@@ -202,18 +209,35 @@ func (p *Prober) try(round context.Context, target Target) Reply {
 	return Reply{Outcome: Unchecked, Problem: err.Error()}
 }
 
-func (p *Prober) exchange(ctx context.Context, conn *watchedConn, target Target) (answer Answer, err error) {
+// exchange gets the answer by the deadline of ctx. The list has its own time, within the round.
+func (p *Prober) exchange(round, ctx context.Context, conn *watchedConn, target Target) (_ Answer, _ *List, err error) {
 	dialer := net.Dialer{KeepAlive: -1}
 	if conn.Conn, err = dialer.DialContext(ctx, "tcp", target.Addr.String()); err != nil {
-		return Answer{}, err
+		return Answer{}, nil, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	answer, err = p.protocol.ask(ctx, conn, target)
-	if max(len(answer.Instance), len(answer.Version), len(answer.Commit), len(answer.Status)) > MaxFieldBytes {
-		return Answer{}, fmt.Errorf("a field is longer than %d bytes", MaxFieldBytes)
+	defer context.AfterFunc(round, func() { conn.Close() })()
+	deadline, _ := ctx.Deadline()
+	if err := conn.SetDeadline(deadline); err != nil {
+		return Answer{}, nil, err
 	}
-	return answer, err
+
+	answer, fetch, err := p.protocol.ask(ctx, conn, target)
+	switch {
+	case err != nil:
+		return Answer{}, nil, err
+	case max(len(answer.Instance), len(answer.Version), len(answer.Commit), len(answer.Status)) > MaxFieldBytes:
+		return Answer{}, nil, fmt.Errorf("a field is longer than %d bytes", MaxFieldBytes)
+	case !target.WithList:
+		return answer, nil, nil
+	case answer.BuildsOnly:
+		return answer, new(noList()), nil
+	}
+	list := fetch()
+	if list.Problem != "" && round.Err() != nil {
+		list.Problem = Abandoned().Problem
+	}
+	return answer, &list, nil
 }
 
 // watchedConn notes whether the peer ever sent a byte, and whether its first began a TLS handshake.
