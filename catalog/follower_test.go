@@ -14,6 +14,7 @@ import (
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 // awaitApplied waits until n live publishers have applied a state, and no other is registered.
@@ -100,7 +101,7 @@ func TestOldPublisherAndOpenNeverBothSucceed(t *testing.T) {
 		server.Do("FLUSHALL")
 		finish := map[string]func() error{
 			"open": heldAtItsScript(t, server, func(client redis.Cmdable) error {
-				return expect.ErrorOf(gate.NewStore(client).Open(ctx, 0, nil, gatetest.Opening))
+				return expect.ErrorOf(gatekeeper.NewStore(client).Open(ctx, 0, nil, gatetest.Opening))
 			}),
 			"publisher": heldAtItsScript(t, server, func(client redis.Cmdable) error {
 				p, err := catalog.NewPublisher(ctx, client, old)
@@ -113,7 +114,7 @@ func TestOldPublisherAndOpenNeverBothSucceed(t *testing.T) {
 		for _, side := range order {
 			err := finish[side]()
 			_, refused := errors.AsType[*catalog.RequirementError](err)
-			if !refused && !errors.Is(err, gate.ErrNewPublisher) {
+			if !refused && !errors.Is(err, gatekeeper.ErrNewPublisher) {
 				expect.NoError(t, err)
 				winners = append(winners, side)
 			}
@@ -156,7 +157,7 @@ func TestStartsUnderPinsForOtherContracts(t *testing.T) {
 	client := redistest.Start(t).Client
 	for _, contract := range []lua.Contract{lua.LegacyDelete, lua.LifecycleDelete} {
 		required := gate.NewRequirement("0.17.0", nil, []lua.Script{{Contract: contract, Source: "return 0"}})
-		expect.NoError(t, expect.ErrorOf(gate.NewStore(client).Open(ctx, gatetest.Read(t, client).Epoch, nil, gate.Change{Requirement: required})))
+		expect.NoError(t, expect.ErrorOf(gatekeeper.NewStore(client).Open(ctx, gatetest.Read(t, client).Epoch, nil, gatekeeper.Change{Requirement: required})))
 		expect.NoError(t, stepped(t, client, config("o")).Close())
 	}
 }

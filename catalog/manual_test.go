@@ -14,6 +14,7 @@ import (
 	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 func readFile(t *testing.T, path string) string {
@@ -51,7 +52,7 @@ func TestManualsFormats(t *testing.T) {
 	expect.Equal(t, "the heartbeat is current and has applied the gate", standing == gate.Current && heartbeat.Applied(state), true)
 
 	server.Do("FLUSHALL")
-	expect.NoError(t, expect.ErrorOf(gate.NewStore(server.Client).Open(ctx, 0, nil, entry.Change)))
+	expect.NoError(t, expect.ErrorOf(gatekeeper.NewStore(server.Client).Open(ctx, 0, nil, entry.Change)))
 	stepped(t, server.Client, catalog.Config{
 		Instance: "p", Addr: heartbeat.Addr, Version: heartbeat.Version, Commit: heartbeat.Commit, FollowGate: true, Timeout: gatetest.Patient,
 	})

@@ -7,6 +7,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/verify"
 )
 
@@ -39,13 +40,13 @@ func (ro *Rollout) open(ctx context.Context, m mode, r *round, deadline time.Tim
 
 	change := ro.change()
 	change.Requirement, change.Waivers = verify.Requirement(ro.Plan), waiversUsed(r.memory.roster)
-	change.Counts = &gate.Counts{
+	change.Counts = &gatekeeper.Counts{
 		Lifecycle: r.Records.Lifecycle, Legacy: r.Records.Legacy, Unverifiable: r.Records.Unverifiable, Publishers: len(r.Publishers),
 	}
 	judged, pending := r.gate.state, r.Gate.Pending
 	upToDate := judged.Enabled && r.gate.lost == nil && len(pending) == 0
 
-	node, err := ro.write(ctx, r.Result, change.ID, func(store *gate.Store, retry bool) (gate.State, error) {
+	node, err := ro.write(ctx, r.Result, change.ID, func(store *gatekeeper.Store, retry bool) (gate.State, error) {
 		if !upToDate && !retry {
 			return store.Open(ctx, judged.Epoch, r.heartbeats, change)
 		}
@@ -54,11 +55,11 @@ func (ro *Rollout) open(ctx context.Context, m mode, r *round, deadline time.Tim
 		written := state.ChangeID == change.ID
 		stillUpToDate := upToDate && state.ChangeID == judged.ChangeID
 		if err == nil && !written && !stillUpToDate {
-			err = gate.ErrEpochMoved
+			err = gatekeeper.ErrEpochMoved
 		}
 		return state, err
 	})
-	if errors.Is(err, gate.ErrEpochMoved) || errors.Is(err, gate.ErrNewPublisher) {
+	if errors.Is(err, gatekeeper.ErrEpochMoved) || errors.Is(err, gatekeeper.ErrNewPublisher) {
 		return true
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/verify"
 )
@@ -17,8 +18,8 @@ const (
 )
 
 // change starts a history entry.
-func (ro *Rollout) change() gate.Change {
-	return gate.Change{
+func (ro *Rollout) change() gatekeeper.Change {
+	return gatekeeper.Change{
 		ID: rand.Text(), By: ro.By, Reason: ro.Reason,
 		Plan: ro.Plan.Name, PlanDigest: ro.Plan.Digest, Environment: ro.Plan.Environment,
 	}
@@ -32,16 +33,16 @@ func (ro *Rollout) ticket(roster verify.Result) *Ticket {
 	return t
 }
 
-func waiversUsed(roster verify.Result) []gate.Waiver {
-	var used []gate.Waiver
+func waiversUsed(roster verify.Result) []gatekeeper.Waiver {
+	var used []gatekeeper.Waiver
 	for _, w := range roster.Waivers {
-		used = append(used, gate.Waiver{Publisher: w.Publisher, Reason: w.Reason, Until: w.Until})
+		used = append(used, gatekeeper.Waiver{Publisher: w.Publisher, Reason: w.Reason, Until: w.Until})
 	}
 	return used
 }
 
 // gateWrite changes the gate and returns its new state. retry is set if an earlier call may have done so.
-type gateWrite func(store *gate.Store, retry bool) (gate.State, error)
+type gateWrite func(store *gatekeeper.Store, retry bool) (gate.State, error)
 
 // write makes a change on the gate's node, and tries again after a transient
 // fault, since a write whose reply was lost may have been made. On success it sets
@@ -78,7 +79,7 @@ func (ro *Rollout) write(ctx context.Context, r *Result, changeID string, change
 func commit(ctx context.Context, r *Result, node shards.Node, changeID string, change gateWrite, retry bool) error {
 	conn := node.Client.Conn()
 	defer conn.Close()
-	state, err := change(gate.NewStore(conn), retry)
+	state, err := change(gatekeeper.NewStore(conn), retry)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/clients"
 	"example.com/routegate/migrate/fence"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/plans"
 	"example.com/routegate/verify"
 )
@@ -120,7 +121,7 @@ func droppedInUse(dropped []string, planned gate.Requirement, g *gateReading) st
 }
 
 // pinnedFor counts the latest openings and updates in a row that pin a script.
-func pinnedFor(sha string, history []gate.HistoryEntry) int {
+func pinnedFor(sha string, history []gatekeeper.HistoryEntry) int {
 	changes := 0
 	for _, entry := range history {
 		if entry.IsNote() || !entry.Enabled {

@@ -12,6 +12,7 @@ import (
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/migrate/fence"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -23,18 +24,18 @@ type Gate struct {
 	// Promise is set by a command that checks the fleet against an open gate.
 	Promise Promise `json:"promise,omitempty"`
 	// Pending says in words what apply would change about an open gate.
-	Pending          []string            `json:"pending,omitempty"`
-	History          []gate.HistoryEntry `json:"history,omitzero"`
-	Acknowledgements []Acknowledgement   `json:"acknowledgements,omitzero"`
+	Pending          []string                  `json:"pending,omitempty"`
+	History          []gatekeeper.HistoryEntry `json:"history,omitzero"`
+	Acknowledgements []Acknowledgement         `json:"acknowledgements,omitzero"`
 }
 
 // gateReading is all that Redis holds about the gate at one moment.
 type gateReading struct {
 	state      gate.State
-	history    []gate.HistoryEntry
+	history    []gatekeeper.HistoryEntry
 	heartbeats []gate.Heartbeat
 	// lost is the last change, if Redis has lost it.
-	lost *gate.Loss
+	lost *gatekeeper.Loss
 	// fence is the record of the fence, if one was raised and has not been lifted.
 	fence *fence.Record
 	// redisNow and localNow are the same moment by the two clocks.
@@ -60,7 +61,7 @@ func (g *gateReading) openSince() time.Time {
 	return g.local(g.state.OpenSince())
 }
 
-func (g *gateReading) environment() string { return gate.Environment(g.state, g.history) }
+func (g *gateReading) environment() string { return gatekeeper.Environment(g.state, g.history) }
 
 func (g *gateReading) section() *Gate {
 	section := &Gate{State: g.state, Acknowledgements: acknowledgements(g.state, g.heartbeats)}
@@ -77,7 +78,7 @@ func readGate(ctx context.Context, node shards.Node) (*gateReading, []finding.Fi
 	if node.Err != nil {
 		return nil, []finding.Finding{node.Problem(node.Err)}
 	}
-	store := gate.NewStore(node.Client)
+	store := gatekeeper.NewStore(node.Client)
 	history, historyErr := store.History(ctx)
 	heartbeats, heartbeatsErr := store.Heartbeats(ctx)
 	fenceRecord, findings := fence.Recorded(ctx, node)
@@ -88,12 +89,12 @@ func readGate(ctx context.Context, node shards.Node) (*gateReading, []finding.Fi
 	}
 
 	reading := &gateReading{state: state, history: history, heartbeats: heartbeats, fence: fenceRecord, redisNow: now, localNow: time.Now()}
-	if loss, lost := gate.Lost(state, history, heartbeats); lost {
+	if loss, lost := gatekeeper.Lost(state, history, heartbeats); lost {
 		reading.lost = &loss
 	}
 	if historyErr != nil {
 		f := gateProblem(node, historyErr)
-		damagedEntry := errors.Is(historyErr, gate.ErrHistoryUnreadable) && !rediscall.WrongType(historyErr)
+		damagedEntry := errors.Is(historyErr, gatekeeper.ErrHistoryUnreadable) && !rediscall.WrongType(historyErr)
 		if damagedEntry && state.Epoch > 0 {
 			f.Level = finding.Warn // the gate itself is there, so the entry decides nothing
 		}
@@ -114,12 +115,12 @@ func gateProblem(node shards.Node, err error) finding.Finding {
 	switch {
 	case errors.Is(err, gate.ErrNewer):
 		return gateFinding(finding.Unknown, finding.GateNewer, err.Error(), "Use the release of routegate that wrote it.")
-	case errors.Is(err, gate.ErrOtherEnvironment):
+	case errors.Is(err, gatekeeper.ErrOtherEnvironment):
 		return gateFinding(finding.Fail, finding.GateOtherEnvironment, err.Error(), otherEnvironmentHint)
 	case errors.Is(err, gate.ErrUnreadable):
 		return gateFinding(finding.Unknown, finding.GateUnreadable, err.Error(),
 			"Find out what wrote the key. `routegate rollback` replaces it with a closed gate.")
-	case errors.Is(err, gate.ErrHistoryUnreadable), rediscall.WrongType(err):
+	case errors.Is(err, gatekeeper.ErrHistoryUnreadable), rediscall.WrongType(err):
 		return gateFinding(finding.Unknown, finding.GateUnreadable, err.Error(), "Find out what wrote the key.")
 	}
 	// Only the node's own words are kept, so that one fault is one finding whichever check met it.
@@ -179,7 +180,7 @@ func (ro *Rollout) Status(ctx context.Context) Result {
 	r.add(CheckGate, findings...)
 	if reading != nil {
 		r.Gate = reading.section()
-		r.Gate.History = append([]gate.HistoryEntry{}, reading.history...)
+		r.Gate.History = append([]gatekeeper.HistoryEntry{}, reading.history...)
 		r.add(CheckGate, otherEnvironment(ro.Plan.Environment, reading.environment())...)
 		if reading.fence != nil {
 			r.Fence = &Fence{Status: fence.Status{Rule: reading.fence.Rule, Nodes: []fence.Placement{}}}

@@ -6,6 +6,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -19,15 +20,15 @@ const (
 // killed has left a trace. It writes at doubling intervals: each write uses up a place in the history.
 type noteKeeper struct {
 	pool     *shards.Pool
-	change   gate.Change
-	setCount func(*gate.Change, int)
+	change   gatekeeper.Change
+	setCount func(*gatekeeper.Change, int)
 
 	noted int
 	due   time.Time
 	gap   time.Duration
 }
 
-func (ro *Rollout) newNoteKeeper(setCount func(*gate.Change, int)) *noteKeeper {
+func (ro *Rollout) newNoteKeeper(setCount func(*gatekeeper.Change, int)) *noteKeeper {
 	change := ro.change()
 	change.Prefix = ro.Plan.Records.Prefix
 	return &noteKeeper{pool: ro.Pool, change: change, setCount: setCount, gap: firstNoteGap}
@@ -71,7 +72,7 @@ func (k *noteKeeper) write(ctx context.Context, pool *shards.Pool, count int) []
 		return []finding.Finding{node.Problem(node.Err)}
 	}
 	k.setCount(&k.change, count)
-	if err := gate.NewStore(node.Client).Note(ctx, k.change); err != nil {
+	if err := gatekeeper.NewStore(node.Client).Note(ctx, k.change); err != nil {
 		return []finding.Finding{gateProblem(node, err)}
 	}
 	k.noted = count

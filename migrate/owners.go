@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/internal/route"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
@@ -112,8 +112,8 @@ func hidesEvidence(f finding.Finding) bool {
 }
 
 // prunedUnder reports whether records under a prefix have been pruned from this Redis, which shows that the prefix and database are right.
-func prunedUnder(prefix string, history []gate.HistoryEntry) bool {
-	return slices.ContainsFunc(history, func(e gate.HistoryEntry) bool { return e.Kind == gate.KindPrune && e.Prefix == prefix })
+func prunedUnder(prefix string, history []gatekeeper.HistoryEntry) bool {
+	return slices.ContainsFunc(history, func(e gatekeeper.HistoryEntry) bool { return e.Kind == gatekeeper.KindPrune && e.Prefix == prefix })
 }
 
 // state is "" for a record that names no owner. While evidence is missing, no owner counts as gone.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/prune"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
@@ -154,7 +154,7 @@ func (ro *Rollout) deleteOrphans(ctx context.Context, r *Result, opts PruneOptio
 	defer job.Backup.Close()
 
 	job.Before = func() []finding.Finding { return watch.check(ctx) }
-	notes := ro.newNoteKeeper(func(c *gate.Change, count int) { c.Pruned = count })
+	notes := ro.newNoteKeeper(func(c *gatekeeper.Change, count int) { c.Pruned = count })
 	job.After = func(t prune.Tally) []finding.Finding {
 		if opts.Progress != nil {
 			opts.Progress(t.Handled(), r.Prune.Orphans)

@@ -10,6 +10,7 @@ import (
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/route"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/prune"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
@@ -56,7 +57,7 @@ func (ro *Rollout) Restore(ctx context.Context, backup *prune.Backup, opts Resto
 	}
 
 	allows, inBackup := opts.compile(), map[spool.Owner]bool{}
-	notes := ro.newNoteKeeper(func(c *gate.Change, count int) { c.Restored = count })
+	notes := ro.newNoteKeeper(func(c *gatekeeper.Change, count int) { c.Restored = count })
 	done.RestoreTally, findings = prune.Restore(ctx, prune.RestoreJob{
 		Backup: backup, Primaries: topology.Nodes, Here: ro.origin(topology.Nodes, reading), OtherRedis: opts.OtherRedis,
 		Prefix: ro.Plan.Records.Prefix, Rate: ro.Rate,

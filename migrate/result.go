@@ -6,6 +6,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
@@ -93,7 +94,7 @@ type Ticket struct {
 	Changes   []string `json:"changes,omitempty"`
 	Downgrade bool     `json:"downgrade,omitempty"`
 	// Waivers are those that excused a publisher.
-	Waivers []gate.Waiver `json:"waivers,omitempty"`
+	Waivers []gatekeeper.Waiver `json:"waivers,omitempty"`
 }
 
 // Outcome is the findings of one check.

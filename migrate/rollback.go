@@ -6,6 +6,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/verify"
 )
 
@@ -14,7 +15,7 @@ func (ro *Rollout) Rollback(ctx context.Context) Result {
 	deadline := time.Now().Add(ro.Wait)
 	r, change := ro.result("rollback"), ro.change()
 	r.Ticket = ro.ticket(verify.Result{})
-	node, err := ro.write(ctx, r, change.ID, func(store *gate.Store, _ bool) (gate.State, error) {
+	node, err := ro.write(ctx, r, change.ID, func(store *gatekeeper.Store, _ bool) (gate.State, error) {
 		return store.RollBack(ctx, change)
 	})
 	switch {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/prose"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/plans"
 )
 
@@ -157,9 +157,9 @@ func prefixFlag(into *string) flag {
 
 func reasonFlag(into *string, usage string) flag {
 	return valueFlag(into, "reason", usage, func(text string) (string, error) {
-		if len(text) > gate.MaxReason {
+		if len(text) > gatekeeper.MaxReason {
 			return "", fmt.Errorf("it has %s, and the limit is %s: shorten it, or give the ticket's number",
-				prose.Count(len(text), "byte"), prose.Number(gate.MaxReason))
+				prose.Count(len(text), "byte"), prose.Number(gatekeeper.MaxReason))
 		}
 		return text, nil
 	})

@@ -51,9 +51,9 @@ func NewFollower(client redis.Cmdable, limit rediscall.Limit, instance, addr str
 	return &Follower{
 		gate:     NewStore(client),
 		limit:    limit,
-		beat:     rediscall.NewScript(luaSnapshot + beatSource),
+		beat:     rediscall.NewScript(LuaSnapshot + beatSource),
 		instance: instance,
-		report:   report{Format: format, Addr: addr, Build: build},
+		report:   report{Format: Format, Addr: addr, Build: build},
 		writing:  map[bool]int{},
 	}
 }
@@ -97,7 +97,7 @@ func (f *Follower) exchange(ctx context.Context) error {
 		return f.beat.Run(ctx, f.gate.client, []string{StateKey, HeartbeatsKey}, f.instance, value).Text()
 	})
 	if err == nil {
-		return f.adopt(snapshot(reply))
+		return f.adopt(Snapshot(reply))
 	}
 	err = fmt.Errorf("send a heartbeat: %w", err)
 	if !rediscall.Refused(err) {
@@ -105,7 +105,7 @@ func (f *Follower) exchange(ctx context.Context) error {
 		return err
 	}
 	// A rollback must arrive even while Redis refuses the heartbeat.
-	stored, readErr := rediscall.Within(ctx, f.limit, f.gate.snapshot)
+	stored, readErr := rediscall.Within(ctx, f.limit, f.gate.Snapshot)
 	if readErr == nil {
 		return errors.Join(err, f.adopt(stored))
 	}
@@ -139,8 +139,8 @@ func (f *Follower) findPrimary(ctx context.Context) {
 // that lost a change, what is stored is what every other publisher sees. The
 // heartbeats then name the lost state until the gate is changed again, since
 // nothing else in Redis shows it.
-func (f *Follower) adopt(stored snapshot) error {
-	state, err := stored.decode()
+func (f *Follower) adopt(stored Snapshot) error {
+	state, err := stored.Decode()
 	if err != nil {
 		return err
 	}

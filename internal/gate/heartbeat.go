@@ -55,31 +55,32 @@ type report struct {
 	Lost    Position `json:"lost,omitzero"`
 }
 
-// registry is the heartbeats at one moment.
-type registry struct {
-	heartbeats []Heartbeat       // sorted by instance
-	stored     map[string]string // the bytes of each, by instance
-	now        time.Time
+// Registry is the heartbeats at one moment.
+type Registry struct {
+	Heartbeats []Heartbeat       // sorted by instance
+	Stored     map[string]string // the bytes of each, by instance
+	Now        time.Time
 }
 
 // Heartbeats returns every entry of the registry, sorted by instance.
 func (g *Store) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
-	r, err := g.registry(ctx)
-	return r.heartbeats, err
+	r, err := g.Registry(ctx)
+	return r.Heartbeats, err
 }
 
-func (g *Store) registry(ctx context.Context) (registry, error) {
+// Registry returns the heartbeats with their stored bytes and Redis's clock.
+func (g *Store) Registry(ctx context.Context) (Registry, error) {
 	stored, err := g.client.HGetAll(ctx, HeartbeatsKey).Result()
 	if err != nil {
-		return registry{}, registryError(err)
+		return Registry{}, registryError(err)
 	}
-	now, err := g.now(ctx)
+	now, err := g.Now(ctx)
 	if err != nil {
-		return registry{}, err
+		return Registry{}, err
 	}
-	r := registry{stored: stored, now: now}
+	r := Registry{Stored: stored, Now: now}
 	for _, instance := range slices.Sorted(maps.Keys(stored)) {
-		r.heartbeats = append(r.heartbeats, decodeHeartbeat(instance, stored[instance], now))
+		r.Heartbeats = append(r.Heartbeats, decodeHeartbeat(instance, stored[instance], now))
 	}
 	return r, nil
 }
@@ -92,7 +93,7 @@ func registryError(err error) error {
 }
 
 func decodeHeartbeat(instance, value string, now time.Time) Heartbeat {
-	r, err := decodeStored[report](value, 0)
+	r, err := DecodeStored[report](value, 0)
 	seen := time.UnixMilli(r.SeenMS).UTC()
 	if err == nil && (r.SeenMS <= 0 || seen.Year() > 9999) {
 		err = errors.New("its seen_ms field is missing or not in milliseconds")

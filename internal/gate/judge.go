@@ -17,7 +17,8 @@ type Build struct {
 	Scripts map[lua.Contract]string `json:"scripts,omitempty"`
 }
 
-func (b Build) equal(other Build) bool {
+// Equal reports whether two builds are described alike.
+func (b Build) Equal(other Build) bool {
 	return b.Version == other.Version && b.Commit == other.Commit && maps.Equal(b.Scripts, other.Scripts)
 }
 
@@ -72,7 +73,7 @@ func (r Requirement) Judge(b Build) (Standing, string) {
 // it lets one start whose contracts have no pins at all: the first release of
 // routegate opened gates for such publishers, and they must be able to restart.
 func (r Requirement) judgeStart(b Build) (Standing, string) {
-	if err := r.check(); err != nil {
+	if err := r.Check(); err != nil {
 		return Undecided, err.Error()
 	}
 	pins, scripts := r.Pins(), scriptsToPin(b)

@@ -11,6 +11,7 @@ import (
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/lua"
 )
 
@@ -100,7 +101,7 @@ func TestReportedScriptsMustMatchThePins(t *testing.T) {
 	type shas = map[lua.Contract]string
 	r := gate.Requirement{MinVersion: "1.0", Commits: []string{"9f3c2ab"}, Scripts: shas{lua.OwnerDelete: "abc"}}
 	r.ScriptSets = map[lua.Contract][]string{lua.LifecycleDelete: {"111", "222"}}
-	exact := builtin(lua.ExactDelete).SHA1()
+	exact := gatetest.Builtin(lua.ExactDelete).SHA1()
 	for _, row := range []struct {
 		reported shas
 		want     gate.Standing

@@ -58,23 +58,23 @@ func (g *Store) makeRoom(ctx context.Context, l rediscall.Limit) error {
 }
 
 func (g *Store) prune(ctx context.Context, l rediscall.Limit) error {
-	stored, err := rediscall.Within(ctx, l, g.snapshot)
+	stored, err := rediscall.Within(ctx, l, g.Snapshot)
 	if err != nil {
 		return err
 	}
 	// Decoding a full registry may take longer than one call is given.
-	r, err := rediscall.Within(ctx, l.WithTimeout(10*l.Timeout), g.registry)
+	r, err := rediscall.Within(ctx, l.WithTimeout(10*l.Timeout), g.Registry)
 	if err != nil {
 		return err
 	}
-	state, _ := stored.decode() // an unreadable gate counts as closed
+	state, _ := stored.Decode() // an unreadable gate counts as closed
 	args := r.prunable(state)
 	if len(args) == 0 {
 		return nil
 	}
 	args = slices.Insert(args, 0, any(string(stored)))
 	_, err = rediscall.Within(ctx, l, func(ctx context.Context) (int64, error) {
-		return rediscall.NewScript(luaSnapshot+pruneSource).Run(ctx, g.client, []string{StateKey, HeartbeatsKey}, args...).Int64()
+		return rediscall.NewScript(LuaSnapshot+pruneSource).Run(ctx, g.client, []string{StateKey, HeartbeatsKey}, args...).Int64()
 	})
 	return err
 }
@@ -83,16 +83,16 @@ func (g *Store) prune(ctx context.Context, l rediscall.Limit) error {
 // block. Only an open gate says which builds are harmless, and only those are
 // dropped. Other abandoned entries of one address and build, which a crash loop
 // leaves, are folded into one that is judged as each of them would be.
-func (r registry) prunable(state State) []any {
+func (r Registry) prunable(state State) []any {
 	var args []any
 	alike := map[string][]Heartbeat{}
-	for _, h := range r.heartbeats {
-		if h.Err != nil || r.now.Sub(h.Seen) < abandonedAfter {
+	for _, h := range r.Heartbeats {
+		if h.Err != nil || r.Now.Sub(h.Seen) < abandonedAfter {
 			continue
 		}
 		standing, _ := state.Requirement.Judge(h.Build)
 		if state.Enabled && standing == Current {
-			args = append(args, h.Instance, r.stored[h.Instance], "")
+			args = append(args, h.Instance, r.Stored[h.Instance], "")
 		} else if h.Addr != "" {
 			kind := fmt.Sprintf("%q %q", h.Addr, h.Build)
 			alike[kind] = append(alike[kind], h)
@@ -105,7 +105,7 @@ func (r registry) prunable(state State) []any {
 		slices.SortFunc(group, func(a, b Heartbeat) int { return b.Seen.Compare(a.Seen) })
 		keepAs := group[0].Instance + foldedSuffix
 		for _, h := range group {
-			args = append(args, h.Instance, r.stored[h.Instance], keepAs)
+			args = append(args, h.Instance, r.Stored[h.Instance], keepAs)
 			keepAs = ""
 		}
 	}

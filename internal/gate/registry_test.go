@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -9,20 +10,16 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/internal/gate"
-	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
-func newFollower(client redis.Cmdable, build gate.Build) *gate.Follower {
-	client, limit := rediscall.Bound(client, gatetest.Patient)
-	return gate.NewFollower(client, limit, "p", "127.0.0.1:5008", build)
-}
+var ctx = context.Background()
 
 // comeAndGo registers a publisher, which prunes the registry, and removes its entry again.
 func comeAndGo(client redis.Cmdable) error {
-	follower := newFollower(client, gate.Build{Version: "0.17.0"})
+	follower := gatetest.NewFollower(client, gate.Build{Version: "0.17.0"})
 	return errors.Join(follower.Register(ctx), follower.Deregister(ctx))
 }
 

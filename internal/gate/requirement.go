@@ -160,8 +160,8 @@ func hexSet(values []string) []string {
 	return slices.Compact(set)
 }
 
-// check rejects a requirement that no build can meet.
-func (r Requirement) check() error {
+// Check rejects a requirement that no build can meet.
+func (r Requirement) Check() error {
 	if r.MinVersion == "" {
 		if len(r.Commits) == 0 {
 			return errors.New("the requirement has neither a minimum version nor commits")

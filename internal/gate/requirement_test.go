@@ -7,15 +7,9 @@ import (
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/lua"
 )
-
-func builtin(contract lua.Contract) lua.Script {
-	script, _ := lua.Builtin(contract)
-	return script
-}
-
-var changedScript = lua.Script{Contract: lua.OwnerDelete, Source: builtin(lua.OwnerDelete).Source + "-- changed\n"}
 
 func TestMinimumVersionChanges(t *testing.T) {
 	for _, row := range []struct {
@@ -46,17 +40,17 @@ func TestMinimumVersionChanges(t *testing.T) {
 }
 
 func TestCommitsAndPinsAreSets(t *testing.T) {
-	owner, legacy := builtin(lua.OwnerDelete), builtin(lua.LegacyDelete)
+	owner, legacy := gatetest.Builtin(lua.OwnerDelete), gatetest.Builtin(lua.LegacyDelete)
 	old := gate.NewRequirement("1.0", []string{"9f3c2ab", "1111111"}, []lua.Script{owner, legacy})
 	expect.Equal(t, "reordered", old.Equal(gate.NewRequirement("1.0", []string{"1111111", "9F3C2AB"}, []lua.Script{legacy, owner, owner})), true)
 
-	next := gate.NewRequirement("1.0", []string{"9f3c2ab"}, []lua.Script{changedScript, owner})
+	next := gate.NewRequirement("1.0", []string{"9f3c2ab"}, []lua.Script{gatetest.ChangedScript, owner})
 	expect.Equal(t, "changes", next.Changes(old), []string{
 		"stop accepting the commit 1111111",
 		"stop accepting the legacy-delete script " + legacy.SHA1(),
-		"accept the owner-delete script " + changedScript.SHA1(),
+		"accept the owner-delete script " + gatetest.ChangedScript.SHA1(),
 	})
-	both := slices.Sorted(slices.Values([]string{owner.SHA1(), changedScript.SHA1()}))
+	both := slices.Sorted(slices.Values([]string{owner.SHA1(), gatetest.ChangedScript.SHA1()}))
 	expect.Equal(t, "pins", next.Pins(), map[lua.Contract][]string{lua.OwnerDelete: both})
 	expect.Equal(t, "SHAs", next.SHAs(), both)
 }

@@ -1,5 +1,5 @@
-// Package gate stores the gate, its history and the publishers' heartbeats in
-// Redis, and holds the rules for which builds are current.
+// Package gate reads the gate, stores the publishers' heartbeats in Redis, and
+// holds the rules for which builds are current. Package gatekeeper changes the gate.
 package gate
 
 import (
@@ -24,10 +24,10 @@ const (
 )
 
 const (
-	// format is the version of every stored value.
-	format = 1
-	// maxEpoch keeps an epoch exact in languages whose numbers are doubles.
-	maxEpoch = 1<<53 - 1
+	// Format is the version of every stored value.
+	Format = 1
+	// MaxEpoch keeps an epoch exact in languages whose numbers are doubles.
+	MaxEpoch = 1<<53 - 1
 )
 
 var (
@@ -43,7 +43,7 @@ var (
 type State struct {
 	Enabled bool  `json:"enabled"`
 	Epoch   int64 `json:"epoch"`
-	// RolledBack is set by RollBack and cleared by Open.
+	// RolledBack is set by a rollback and cleared by an opening.
 	RolledBack  bool        `json:"rolled_back"`
 	Requirement Requirement `json:"requirement,omitzero"`
 	ChangeID    string      `json:"change_id,omitempty"`
@@ -67,8 +67,8 @@ func (s State) OpenSince() time.Time {
 	return s.OpenedAt
 }
 
-// Store reads and changes the gate, its history and the heartbeats. Its calls
-// have no timeout but their context's and the client's.
+// Store reads the gate and the heartbeats. Its calls have no
+// timeout but their context's and the client's.
 type Store struct{ client redis.Cmdable }
 
 // NewStore takes a cluster client, or a client or connection of the primary that serves StateKey.
@@ -77,23 +77,24 @@ func NewStore(client redis.Cmdable) *Store { return &Store{client} }
 // Read returns the gate, or the zero state if there is none. A gate that
 // cannot be used is ErrUnreadable or ErrNewer.
 func (g *Store) Read(ctx context.Context) (State, error) {
-	stored, err := g.snapshot(ctx)
+	stored, err := g.Snapshot(ctx)
 	if err != nil {
 		return State{}, err
 	}
-	return stored.decode()
+	return stored.Decode()
 }
 
-// snapshot is the exact content of the gate's key, in a form that Go and Lua
+// Snapshot is the exact content of the gate's key, in a form that Go and Lua
 // both produce. Scripts compare snapshots, and leave decoding the gate to Go.
-type snapshot string
+type Snapshot string
 
 const (
-	noGate     snapshot = "none"
-	notAString snapshot = "other"
-	valueMark  snapshot = "="
+	noGate     Snapshot = "none"
+	notAString Snapshot = "other"
+	valueMark  Snapshot = "="
 
-	luaSnapshot = `
+	// LuaSnapshot defines snapshot(), which returns the Snapshot of KEYS[1], for a script that follows it.
+	LuaSnapshot = `
 local function snapshot()
   local stored = redis.pcall('GET', KEYS[1])
   if not stored then return '` + string(noGate) + `' end
@@ -103,7 +104,8 @@ end
 `
 )
 
-func (g *Store) snapshot(ctx context.Context) (snapshot, error) {
+// Snapshot reads the gate without decoding it.
+func (g *Store) Snapshot(ctx context.Context) (Snapshot, error) {
 	value, err := g.client.Get(ctx, StateKey).Result()
 	switch {
 	case errors.Is(err, redis.Nil):
@@ -113,17 +115,18 @@ func (g *Store) snapshot(ctx context.Context) (snapshot, error) {
 	case err != nil:
 		return "", fmt.Errorf("read the gate: %w", err)
 	}
-	return valueMark + snapshot(value), nil
+	return valueMark + Snapshot(value), nil
 }
 
-func (s snapshot) decode() (State, error) {
+// Decode returns the gate, as Read does.
+func (s Snapshot) Decode() (State, error) {
 	switch s {
 	case noGate:
 		return State{}, nil
 	case notAString:
 		return State{}, fmt.Errorf("%w: %s cannot be read as a string", ErrUnreadable, StateKey)
 	}
-	state, err := decodeStored[State](string(s[len(valueMark):]), 1)
+	state, err := DecodeStored[State](string(s[len(valueMark):]), 1)
 	switch {
 	case errors.Is(err, errNewerFormat):
 		return State{}, fmt.Errorf("%w: %w", ErrNewer, err)
@@ -133,10 +136,10 @@ func (s snapshot) decode() (State, error) {
 	return state, nil
 }
 
-// decodeStored reads a gate, a history entry or a heartbeat. Each must state
+// DecodeStored reads a gate, a history entry or a heartbeat. Each must state
 // its format, an epoch and whether the gate is enabled: none is assumed.
 // The errors repeat no stored text.
-func decodeStored[T State | HistoryEntry | report](value string, minEpoch int64) (T, error) {
+func DecodeStored[T any](value string, minEpoch int64) (T, error) {
 	var none, decoded T
 	var head struct {
 		Format  int    `json:"format"`
@@ -146,11 +149,11 @@ func decodeStored[T State | HistoryEntry | report](value string, minEpoch int64)
 	// A field of another type does not keep the format from being read.
 	err := json.Unmarshal([]byte(value), &head)
 	switch {
-	case head.Format > format:
-		return none, fmt.Errorf("it is format %d and this release knows %d; %w", head.Format, format, errNewerFormat)
-	case head.Format != format:
+	case head.Format > Format:
+		return none, fmt.Errorf("it is format %d and this release knows %d; %w", head.Format, Format, errNewerFormat)
+	case head.Format != Format:
 		return none, errors.New("it is not a JSON object with a format")
-	case err != nil || head.Enabled == nil || head.Epoch == nil || *head.Epoch < minEpoch || *head.Epoch > maxEpoch:
+	case err != nil || head.Enabled == nil || head.Epoch == nil || *head.Epoch < minEpoch || *head.Epoch > MaxEpoch:
 		return none, errors.New("its epoch or enabled field is missing or malformed")
 	}
 	if err := json.Unmarshal([]byte(value), &decoded); err != nil {
@@ -163,8 +166,8 @@ func decodeStored[T State | HistoryEntry | report](value string, minEpoch int64)
 	return decoded, nil
 }
 
-// now reads the clock of the gate's node, which is the one that times heartbeats.
-func (g *Store) now(ctx context.Context) (time.Time, error) {
+// Now reads the clock of the gate's node, which is the one that times heartbeats.
+func (g *Store) Now(ctx context.Context) (time.Time, error) {
 	var now time.Time
 	node, err := rediscall.NodeOf(ctx, g.client, StateKey)
 	if err == nil {

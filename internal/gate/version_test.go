@@ -5,6 +5,7 @@ import (
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/lua"
 )
 
@@ -36,7 +37,7 @@ func TestAVersionIsCurrentOnlyOnEveryReading(t *testing.T) {
 func TestAReportedCommitMeetsTheMinimumsRemark(t *testing.T) {
 	required := gate.NewRequirement("0.16.1 (5d6e7f8)", nil, lua.Builtins())
 	expect.Equal(t, "what the first library reads", required.MinVersion, "0.16.1")
-	firstLibrary := map[lua.Contract]string{lua.OwnerDelete: builtin(lua.OwnerDelete).SHA1(), lua.LegacyDelete: builtin(lua.LegacyDelete).SHA1()}
+	firstLibrary := map[lua.Contract]string{lua.OwnerDelete: gatetest.Builtin(lua.OwnerDelete).SHA1(), lua.LegacyDelete: gatetest.Builtin(lua.LegacyDelete).SHA1()}
 	for commit, want := range map[string]gate.Standing{"5D6E7F8aa": gate.Current, "9a8b7c6": gate.Undecided} {
 		got, _ := required.Judge(gate.Build{Version: "0.16.1", Commit: commit, Scripts: firstLibrary})
 		expect.Equal(t, commit, got, want)

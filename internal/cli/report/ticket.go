@@ -8,6 +8,7 @@ import (
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/verify"
 )
 
@@ -55,7 +56,7 @@ func exhibits(r Report) []exhibit {
 	all := []exhibit{
 		{"Redis node", tabulate(nodes, func(n migrate.TargetNode) []string { return []string{n.Addr, string(n.Role)} }, "Redis node", "Role")},
 		{"script", requiredScripts(r.Ticket.Requirement)},
-		{"waiver", tabulate(r.Ticket.Waivers, func(w gate.Waiver) []string {
+		{"waiver", tabulate(r.Ticket.Waivers, func(w gatekeeper.Waiver) []string {
 			return []string{w.Publisher, w.Until.UTC().Format(time.RFC3339), w.Reason}
 		}, "Waived", "Until", "Reason")},
 		{"publisher", everyPublisher(r)},

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 // Status shows the gate's history, and which publishers have applied its state.
@@ -26,8 +26,8 @@ var Status = View{
 	},
 }
 
-func historyTable(history []gate.HistoryEntry) table {
-	return tabulate(history, func(e gate.HistoryEntry) []string {
+func historyTable(history []gatekeeper.HistoryEntry) table {
+	return tabulate(history, func(e gatekeeper.HistoryEntry) []string {
 		what := historyAction(e) + " by " + prose.Clip(e.By, longestName)
 		if e.Plan != "" {
 			what += " with " + prose.Clip(e.Plan, longestName)
@@ -42,17 +42,17 @@ func historyTable(history []gate.HistoryEntry) table {
 	}, "Epoch", "When", "Change")
 }
 
-func historyAction(e gate.HistoryEntry) string {
+func historyAction(e gatekeeper.HistoryEntry) string {
 	switch e.Kind {
-	case gate.KindOpen:
+	case gatekeeper.KindOpen:
 		return "opened"
-	case gate.KindUpdate:
+	case gatekeeper.KindUpdate:
 		return "updated"
-	case gate.KindRollback:
+	case gatekeeper.KindRollback:
 		return "closed"
-	case gate.KindPrune:
+	case gatekeeper.KindPrune:
 		return prose.Count(e.Pruned, "record") + " pruned"
-	case gate.KindRestore:
+	case gatekeeper.KindRestore:
 		return prose.Count(e.Restored, "record") + " restored"
 	default:
 		return string(e.Kind) // written by a later release

@@ -11,7 +11,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/lua"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 // Patient is a timeout that a loaded machine does not reach.
@@ -20,7 +23,7 @@ const Patient = time.Minute
 var (
 	ctx = context.Background()
 	// Opening is the change that Open makes.
-	Opening = gate.Change{Requirement: gate.Requirement{MinVersion: "0.17.0"}}
+	Opening = gatekeeper.Change{Requirement: gate.Requirement{MinVersion: "0.17.0"}}
 )
 
 // Heartbeats returns the registry.
@@ -42,7 +45,7 @@ func Read(t expect.T, client redis.Cmdable) gate.State {
 // Open opens the gate over whichever publishers are registered.
 func Open(t expect.T, client redis.Cmdable) gate.State {
 	t.Helper()
-	state, err := gate.NewStore(client).Open(ctx, Read(t, client).Epoch, Heartbeats(t, client), Opening)
+	state, err := gatekeeper.NewStore(client).Open(ctx, Read(t, client).Epoch, Heartbeats(t, client), Opening)
 	expect.NoError(t, err)
 	return state
 }
@@ -50,7 +53,7 @@ func Open(t expect.T, client redis.Cmdable) gate.State {
 // RollBack closes the gate.
 func RollBack(t expect.T, client redis.Cmdable) gate.State {
 	t.Helper()
-	state, err := gate.NewStore(client).RollBack(ctx, gate.Change{Reason: "test"})
+	state, err := gatekeeper.NewStore(client).RollBack(ctx, gatekeeper.Change{Reason: "test"})
 	expect.NoError(t, err)
 	return state
 }
@@ -62,9 +65,9 @@ func Reported(addr, version string, age time.Duration) string {
 }
 
 // History returns the changes and notes, newest first.
-func History(t *testing.T, client redis.Cmdable) []gate.HistoryEntry {
+func History(t *testing.T, client redis.Cmdable) []gatekeeper.HistoryEntry {
 	t.Helper()
-	entries, err := gate.NewStore(client).History(ctx)
+	entries, err := gatekeeper.NewStore(client).History(ctx)
 	expect.NoError(t, err)
 	return entries
 }
@@ -78,3 +81,18 @@ func Instances(t *testing.T, client redis.Cmdable) string {
 	}
 	return strings.Join(names, " ")
 }
+
+// NewFollower returns the follower of a publisher named p.
+func NewFollower(client redis.Cmdable, build gate.Build) *gate.Follower {
+	client, limit := rediscall.Bound(client, Patient)
+	return gate.NewFollower(client, limit, "p", "127.0.0.1:5008", build)
+}
+
+// Builtin returns the built-in script of a contract.
+func Builtin(contract lua.Contract) lua.Script {
+	script, _ := lua.Builtin(contract)
+	return script
+}
+
+// ChangedScript is a second script for the contract lua.OwnerDelete.
+var ChangedScript = lua.Script{Contract: lua.OwnerDelete, Source: Builtin(lua.OwnerDelete).Source + "-- changed\n"}

@@ -1,4 +1,4 @@
-package gate_test
+package gatekeeper_test
 
 import (
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 // firstRelease returns a value that the first release stored. These files are never edited.
@@ -32,7 +33,7 @@ func fieldsOf(t *testing.T, value []byte) map[string]json.RawMessage {
 }
 
 // openedWhole checks that every stored field is in what was read, with the same value.
-func openedWhole[T gate.State | gate.HistoryEntry | gate.Heartbeat](t *testing.T, stored string, read T) {
+func openedWhole[T gate.State | gatekeeper.HistoryEntry | gate.Heartbeat](t *testing.T, stored string, read T) {
 	t.Helper()
 	encoded, err := json.Marshal(read)
 	expect.NoError(t, err)
@@ -85,17 +86,17 @@ type firstGate struct {
 func TestFirstReleaseCanFollowTodaysGate(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	store := gate.NewStore(server.Client)
+	store := gatekeeper.NewStore(server.Client)
 	gatetest.Open(t, server.Client)
-	required := gate.NewRequirement("0.18.0 (1a2b3c4)", nil, append(lua.Builtins(), changedScript))
-	expect.NoError(t, expect.ErrorOf(store.Open(ctx, 1, nil, gate.Change{Requirement: required, Environment: "production"})))
-	expect.NoError(t, store.Note(ctx, gate.Change{Pruned: 1}))
+	required := gate.NewRequirement("0.18.0 (1a2b3c4)", nil, append(lua.Builtins(), gatetest.ChangedScript))
+	expect.NoError(t, expect.ErrorOf(store.Open(ctx, 1, nil, gatekeeper.Change{Requirement: required, Environment: "production"})))
+	expect.NoError(t, store.Note(ctx, gatekeeper.Change{Pruned: 1}))
 
 	var seen firstGate
 	expect.NoError(t, json.Unmarshal([]byte(server.Do("GET", gate.StateKey)), &seen))
 	expect.Equal(t, "format, state and epoch", fmt.Sprint(seen.Format, seen.Enabled, seen.Epoch), "1 true 2")
 	expect.Equal(t, "a minimum that it can read", seen.Requirement.MinVersion, "0.18.0")
-	expect.Equal(t, "the pins that it holds itself to", seen.Requirement.Scripts, map[lua.Contract]string{lua.LegacyDelete: builtin(lua.LegacyDelete).SHA1()})
+	expect.Equal(t, "the pins that it holds itself to", seen.Requirement.Scripts, map[lua.Contract]string{lua.LegacyDelete: gatetest.Builtin(lua.LegacyDelete).SHA1()})
 	expect.Equal(t, "entries of the history that it reads", server.Client.LLen(ctx, gate.HistoryKey).Val(), 2)
 }
 

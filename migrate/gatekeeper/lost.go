@@ -1,9 +1,11 @@
-package gate
+package gatekeeper
+
+import "example.com/routegate/internal/gate"
 
 // Loss is a change of the gate that Redis no longer holds.
 type Loss struct {
 	// State is the gate as that change left it. A heartbeat shows only Epoch, Enabled and RolledBack.
-	State
+	gate.State
 	// Publisher is the instance whose heartbeat shows the change, or "" if the history does.
 	Publisher string
 }
@@ -14,7 +16,7 @@ type Loss struct {
 //
 // Read the gate last. Otherwise a change made between the reads looks lost.
 // A silent heartbeat counts too: its epoch did exist, however long ago.
-func Lost(state State, history []HistoryEntry, heartbeats []Heartbeat) (Loss, bool) {
+func Lost(state gate.State, history []HistoryEntry, heartbeats []gate.Heartbeat) (Loss, bool) {
 	latest := Loss{State: state}
 	for _, seen := range changesOnRecord(history, heartbeats) {
 		// Where heartbeats disagree about one epoch, the rollback holds.
@@ -32,10 +34,10 @@ func Lost(state State, history []HistoryEntry, heartbeats []Heartbeat) (Loss, bo
 // changesOnRecord lists the changes that the history shows, and then those that
 // heartbeats show. It leaves out an absurd epoch in a damaged entry, above
 // which there might be no room to close the gate.
-func changesOnRecord(history []HistoryEntry, heartbeats []Heartbeat) []Loss {
+func changesOnRecord(history []HistoryEntry, heartbeats []gate.Heartbeat) []Loss {
 	var changes []Loss
-	add := func(state State, publisher string) {
-		if state.Epoch < maxEpoch/2 {
+	add := func(state gate.State, publisher string) {
+		if state.Epoch < gate.MaxEpoch/2 {
 			changes = append(changes, Loss{state, publisher})
 		}
 	}
@@ -45,8 +47,8 @@ func changesOnRecord(history []HistoryEntry, heartbeats []Heartbeat) []Loss {
 		}
 	}
 	for _, h := range heartbeats {
-		for _, seen := range []Position{{h.Epoch, h.Enabled}, h.Lost} {
-			add(State{Epoch: seen.Epoch, Enabled: seen.Enabled, RolledBack: !seen.Enabled}, h.Instance)
+		for _, seen := range []gate.Position{{Epoch: h.Epoch, Enabled: h.Enabled}, h.Lost} {
+			add(gate.State{Epoch: seen.Epoch, Enabled: seen.Enabled, RolledBack: !seen.Enabled}, h.Instance)
 		}
 	}
 	return changes
@@ -54,7 +56,7 @@ func changesOnRecord(history []HistoryEntry, heartbeats []Heartbeat) []Loss {
 
 // nextEpoch exceeds every epoch on record, so that after a change is lost an
 // old acknowledgement cannot pass for a new one.
-func nextEpoch(state State, history []HistoryEntry, heartbeats []Heartbeat) int64 {
+func nextEpoch(state gate.State, history []HistoryEntry, heartbeats []gate.Heartbeat) int64 {
 	loss, _ := Lost(state, history, heartbeats)
 	return max(state.Epoch, loss.Epoch) + 1
 }

@@ -1,4 +1,4 @@
-package gate_test
+package gatekeeper_test
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 var ctx = context.Background()
@@ -24,14 +25,14 @@ func TestOpenAndRollBackOnEachKindOfClient(t *testing.T) {
 	t.Parallel()
 	conn := redistest.Start(t).Client.Conn()
 	defer conn.Close()
-	change := gate.Change{
+	change := gatekeeper.Change{
 		ID: "c1", By: "ops", Reason: "why <&>", Plan: "p", PlanDigest: "d",
 		Requirement: gate.Requirement{MinVersion: "1.10", Commits: []string{"0012345"}, Scripts: map[lua.Contract]string{lua.OwnerDelete: "abc"}},
-		Counts:      &gate.Counts{Lifecycle: 1, Legacy: 2, Unverifiable: 3, Publishers: 4},
-		Waivers:     []gate.Waiver{{Publisher: "127.0.0.9", Reason: "off", Until: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC)}},
+		Counts:      &gatekeeper.Counts{Lifecycle: 1, Legacy: 2, Unverifiable: 3, Publishers: 4},
+		Waivers:     []gatekeeper.Waiver{{Publisher: "127.0.0.9", Reason: "off", Until: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC)}},
 	}
 	for _, client := range []redis.Cmdable{redistest.Start(t).Client, conn, redistest.StartCluster(t, 3, 0, redistest.Options{}).Client} {
-		store := gate.NewStore(client)
+		store := gatekeeper.NewStore(client)
 		expect.Equal(t, "no gate", gatetest.Read(t, client), gate.State{})
 
 		opened, err := store.Open(ctx, 0, nil, change)
@@ -41,14 +42,14 @@ func TestOpenAndRollBackOnEachKindOfClient(t *testing.T) {
 		})
 		expect.Equal(t, "its time is recent", time.Since(opened.ChangedAt).Abs() < gatetest.Patient, true)
 		expect.Equal(t, "read back", gatetest.Read(t, client), opened)
-		expect.ErrorIs(t, expect.ErrorOf(store.Open(ctx, 0, nil, gatetest.Opening)), gate.ErrEpochMoved)
+		expect.ErrorIs(t, expect.ErrorOf(store.Open(ctx, 0, nil, gatetest.Opening)), gatekeeper.ErrEpochMoved)
 
 		closed := gatetest.RollBack(t, client)
 		expect.Equal(t, "closed", !closed.Enabled && closed.RolledBack && closed.Epoch == 2, true)
 		expect.Equal(t, "read back", gatetest.Read(t, client), closed)
-		expect.Equal(t, "history", gatetest.History(t, client), []gate.HistoryEntry{
-			{Kind: gate.KindRollback, Epoch: 2, At: closed.ChangedAt, Change: gate.Change{ID: closed.ChangeID, Reason: "test"}},
-			{Kind: gate.KindOpen, Epoch: 1, Enabled: true, At: opened.ChangedAt, Change: change},
+		expect.Equal(t, "history", gatetest.History(t, client), []gatekeeper.HistoryEntry{
+			{Kind: gatekeeper.KindRollback, Epoch: 2, At: closed.ChangedAt, Change: gatekeeper.Change{ID: closed.ChangeID, Reason: "test"}},
+			{Kind: gatekeeper.KindOpen, Epoch: 1, Enabled: true, At: opened.ChangedAt, Change: change},
 		})
 		expect.Equal(t, "rolled back after reopening", gatetest.Open(t, client).RolledBack, false)
 	}
@@ -56,7 +57,7 @@ func TestOpenAndRollBackOnEachKindOfClient(t *testing.T) {
 
 func TestOpenNeedsARequirement(t *testing.T) {
 	for _, r := range []gate.Requirement{{}, {MinVersion: "latest"}} {
-		if _, err := gate.NewStore(nil).Open(ctx, 0, nil, gate.Change{Requirement: r}); err == nil {
+		if _, err := gatekeeper.NewStore(nil).Open(ctx, 0, nil, gatekeeper.Change{Requirement: r}); err == nil {
 			t.Errorf("opened with %+v", r)
 		}
 	}
@@ -65,14 +66,14 @@ func TestOpenNeedsARequirement(t *testing.T) {
 func TestRacingChanges(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	store := gate.NewStore(server.Client)
+	store := gatekeeper.NewStore(server.Client)
 	var wg sync.WaitGroup
 	var opened atomic.Int64
 	for range 8 {
 		wg.Go(func() {
 			if _, err := store.Open(ctx, 0, nil, gatetest.Opening); err == nil {
 				opened.Add(1)
-			} else if !errors.Is(err, gate.ErrEpochMoved) {
+			} else if !errors.Is(err, gatekeeper.ErrEpochMoved) {
 				t.Error(err)
 			}
 		})
@@ -81,7 +82,7 @@ func TestRacingChanges(t *testing.T) {
 	expect.Equal(t, "opens that succeeded", opened.Load(), 1)
 	for range 8 {
 		wg.Go(func() {
-			if _, err := store.RollBack(ctx, gate.Change{}); err != nil {
+			if _, err := store.RollBack(ctx, gatekeeper.Change{}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -99,7 +100,7 @@ func TestRollbackBeatsAnOpenInFlight(t *testing.T) {
 		gatetest.RollBack(t, server.Client)
 		return send()
 	})
-	expect.ErrorIs(t, expect.ErrorOf(gate.NewStore(client).Open(ctx, 0, nil, gatetest.Opening)), gate.ErrEpochMoved)
+	expect.ErrorIs(t, expect.ErrorOf(gatekeeper.NewStore(client).Open(ctx, 0, nil, gatetest.Opening)), gatekeeper.ErrEpochMoved)
 	expect.Equal(t, "rolled back", gatetest.Read(t, server.Client).RolledBack, true)
 }
 
@@ -111,17 +112,17 @@ func TestRepeatedChangesCountOnce(t *testing.T) {
 
 	// This client sends a script again by itself when the reply is lost.
 	proxy := redistest.NewProxy(t, server.Addr, 0)
-	store := gate.NewStore(gatetest.Connect(t, redis.Options{Addr: proxy.Addr, ReadTimeout: gatetest.Patient}))
+	store := gatekeeper.NewStore(gatetest.Connect(t, redis.Options{Addr: proxy.Addr, ReadTimeout: gatetest.Patient}))
 	loseReply := func() {
 		proxy.SetHook(redistest.Once("evalsha", 1, func() redistest.Action { return redistest.LoseReply }))
 	}
 	loseReply()
-	expect.NoError(t, expect.ErrorOf(store.RollBack(ctx, gate.Change{ID: "brake"})))
-	expect.NoError(t, expect.ErrorOf(store.RollBack(ctx, gate.Change{ID: "brake"})))
+	expect.NoError(t, expect.ErrorOf(store.RollBack(ctx, gatekeeper.Change{ID: "brake"})))
+	expect.NoError(t, expect.ErrorOf(store.RollBack(ctx, gatekeeper.Change{ID: "brake"})))
 	loseReply()
 	opened, err := store.Open(ctx, 3, nil, gatetest.Opening)
 	expect.NoError(t, err)
-	late, err := store.RollBack(ctx, gate.Change{ID: "brake"})
+	late, err := store.RollBack(ctx, gatekeeper.Change{ID: "brake"})
 	expect.NoError(t, err)
 	expect.Equal(t, "after a late repeat", late, opened)
 	expect.Equal(t, "history", len(gatetest.History(t, server.Client)), 4)
@@ -140,12 +141,12 @@ func TestOpenHoldsTheRegistryToWhatWasJudged(t *testing.T) {
 		{"another heartbeat", "live", gatetest.Reported(addr, "0.17.0", -time.Second), nil},
 		{"a current one returns", "resting", gatetest.Reported(addr, "0.17.0", 0), nil},
 		{"a clean stop", "live", "", nil},
-		{"a new instance", "new", gatetest.Reported(addr, "0.17.0", 0), gate.ErrNewPublisher},
-		{"another version", "live", gatetest.Reported(addr, "0.16.0", 0), gate.ErrNewPublisher},
-		{"another address", "live", gatetest.Reported("127.0.0.8", "0.17.0", 0), gate.ErrNewPublisher},
-		{"other scripts", "live", withScript, gate.ErrNewPublisher},
-		{"garbage", "live", "{", gate.ErrNewPublisher},
-		{"a waived one returns", "waived", gatetest.Reported(addr, "0.16.0", 0), gate.ErrNewPublisher},
+		{"a new instance", "new", gatetest.Reported(addr, "0.17.0", 0), gatekeeper.ErrNewPublisher},
+		{"another version", "live", gatetest.Reported(addr, "0.16.0", 0), gatekeeper.ErrNewPublisher},
+		{"another address", "live", gatetest.Reported("127.0.0.8", "0.17.0", 0), gatekeeper.ErrNewPublisher},
+		{"other scripts", "live", withScript, gatekeeper.ErrNewPublisher},
+		{"garbage", "live", "{", gatekeeper.ErrNewPublisher},
+		{"a waived one returns", "waived", gatetest.Reported(addr, "0.16.0", 0), gatekeeper.ErrNewPublisher},
 	} {
 		for _, lastMoment := range []bool{false, true} {
 			server.Do("FLUSHALL")
@@ -163,7 +164,7 @@ func TestOpenHoldsTheRegistryToWhatWasJudged(t *testing.T) {
 			} else {
 				happen()
 			}
-			_, err := gate.NewStore(client).Open(ctx, 0, known, gatetest.Opening)
+			_, err := gatekeeper.NewStore(client).Open(ctx, 0, known, gatetest.Opening)
 			if !errors.Is(err, row.want) || gatetest.Read(t, client).Enabled != (row.want == nil) {
 				t.Errorf("%s, at the last moment %t: %v", row.name, lastMoment, err)
 			}
@@ -174,7 +175,7 @@ func TestOpenHoldsTheRegistryToWhatWasJudged(t *testing.T) {
 func TestDamagedAndNewerGates(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	store := gate.NewStore(server.Client)
+	store := gatekeeper.NewStore(server.Client)
 	for _, row := range []struct {
 		command, value string
 		want           error
@@ -197,7 +198,7 @@ func TestDamagedAndNewerGates(t *testing.T) {
 		expect.ErrorIs(t, expect.ErrorOf(store.Open(ctx, 0, nil, gatetest.Opening)), row.want)
 		expect.Equal(t, "the key after Open", server.Do("DUMP", gate.StateKey), before)
 
-		closed, err := store.RollBack(ctx, gate.Change{})
+		closed, err := store.RollBack(ctx, gatekeeper.Change{})
 		if errors.Is(row.want, gate.ErrNewer) {
 			expect.ErrorIs(t, err, row.want)
 			expect.Equal(t, "the key after RollBack", server.Do("DUMP", gate.StateKey), before)
@@ -214,7 +215,7 @@ func TestDamagedNeighboursStopOpenButNotRollBack(t *testing.T) {
 	for _, key := range []string{gate.HistoryKey, gate.HeartbeatsKey} {
 		server.Do("FLUSHALL")
 		server.Do("SET", key, "x")
-		if _, err := gate.NewStore(server.Client).Open(ctx, 0, nil, gatetest.Opening); err == nil || gatetest.Read(t, server.Client).Epoch != 0 {
+		if _, err := gatekeeper.NewStore(server.Client).Open(ctx, 0, nil, gatetest.Opening); err == nil || gatetest.Read(t, server.Client).Epoch != 0 {
 			t.Errorf("opened beside a damaged %s", key)
 		}
 		server.Do("CONFIG", "SET", "maxmemory", "1")
@@ -228,7 +229,7 @@ func TestDamagedNeighboursStopOpenButNotRollBack(t *testing.T) {
 func TestOutOfMemory(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "maxmemory 1")
-	if _, err := gate.NewStore(server.Client).Open(ctx, 0, nil, gatetest.Opening); err == nil {
+	if _, err := gatekeeper.NewStore(server.Client).Open(ctx, 0, nil, gatetest.Opening); err == nil {
 		t.Error("opened without memory")
 	}
 	expect.Equal(t, "keys after a refused Open", server.Do("DBSIZE"), "0")
@@ -254,16 +255,16 @@ func TestEpochOutlivesTheGatesKey(t *testing.T) {
 func TestHistoryIsBoundedAndReportsDamage(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	for range gate.HistoryLimit + 1 {
+	for range gatekeeper.HistoryLimit + 1 {
 		gatetest.RollBack(t, server.Client)
 	}
-	expect.Equal(t, "length after RollBack", server.Client.LLen(ctx, gate.HistoryKey).Val(), gate.HistoryLimit)
+	expect.Equal(t, "length after RollBack", server.Client.LLen(ctx, gate.HistoryKey).Val(), gatekeeper.HistoryLimit)
 	server.Do("LSET", gate.HistoryKey, "0", "{")
 	gatetest.Open(t, server.Client)
-	expect.Equal(t, "length after Open", server.Client.LLen(ctx, gate.HistoryKey).Val(), gate.HistoryLimit)
+	expect.Equal(t, "length after Open", server.Client.LLen(ctx, gate.HistoryKey).Val(), gatekeeper.HistoryLimit)
 
-	entries, err := gate.NewStore(server.Client).History(ctx)
-	expect.ErrorIs(t, err, gate.ErrHistoryUnreadable)
-	expect.Equal(t, "readable entries", len(entries), gate.HistoryLimit-1)
-	expect.Equal(t, "newest epoch", entries[0].Epoch, gate.HistoryLimit+2)
+	entries, err := gatekeeper.NewStore(server.Client).History(ctx)
+	expect.ErrorIs(t, err, gatekeeper.ErrHistoryUnreadable)
+	expect.Equal(t, "readable entries", len(entries), gatekeeper.HistoryLimit-1)
+	expect.Equal(t, "newest epoch", entries[0].Epoch, gatekeeper.HistoryLimit+2)
 }

@@ -1,4 +1,4 @@
-package gate
+package gatekeeper
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/rediscall"
 )
 
@@ -31,15 +32,15 @@ var ErrHistoryUnreadable = errors.New("the gate's history is unreadable")
 type Change struct {
 	// ID is random, and made up when empty. A caller that chooses it can tell,
 	// after a lost reply, whether the change was made.
-	ID          string      `json:"change_id"`
-	By          string      `json:"by,omitempty"`
-	Reason      string      `json:"reason,omitempty"`
-	Plan        string      `json:"plan,omitempty"`
-	Environment string      `json:"environment,omitempty"`
-	PlanDigest  string      `json:"plan_digest,omitempty"`
-	Requirement Requirement `json:"requirement,omitzero"`
-	Counts      *Counts     `json:"counts,omitempty"`
-	Waivers     []Waiver    `json:"waivers,omitempty"`
+	ID          string           `json:"change_id"`
+	By          string           `json:"by,omitempty"`
+	Reason      string           `json:"reason,omitempty"`
+	Plan        string           `json:"plan,omitempty"`
+	Environment string           `json:"environment,omitempty"`
+	PlanDigest  string           `json:"plan_digest,omitempty"`
+	Requirement gate.Requirement `json:"requirement,omitzero"`
+	Counts      *Counts          `json:"counts,omitempty"`
+	Waivers     []Waiver         `json:"waivers,omitempty"`
 	// Pruned and Restored count records. A note has one of them.
 	Pruned   int `json:"pruned,omitempty"`
 	Restored int `json:"restored,omitempty"`
@@ -106,8 +107,8 @@ type HistoryEntry struct {
 func (e HistoryEntry) IsNote() bool { return e.Kind == KindPrune || e.Kind == KindRestore }
 
 // state returns the gate that a change leads to.
-func (e HistoryEntry) state() State {
-	return State{
+func (e HistoryEntry) state() gate.State {
+	return gate.State{
 		Enabled: e.Enabled, Epoch: e.Epoch, RolledBack: !e.Enabled, Requirement: e.Requirement,
 		ChangeID: e.ID, ChangedAt: e.At, By: e.By, Reason: e.Reason, Environment: e.Environment, OpenedAt: e.OpenedAt,
 	}
@@ -117,7 +118,7 @@ func (e HistoryEntry) encode() ([]byte, error) {
 	return json.Marshal(struct {
 		Format int `json:"format"`
 		HistoryEntry
-	}{format, e})
+	}{gate.Format, e})
 }
 
 // History returns the changes of the gate and the notes, newest first. With
@@ -145,7 +146,7 @@ func mergeByTime(changes, notes []HistoryEntry) []HistoryEntry {
 
 // changes returns the history without its notes.
 func (g *Store) changes(ctx context.Context) ([]HistoryEntry, error) {
-	changes, err := g.entries(ctx, HistoryKey, 1)
+	changes, err := g.entries(ctx, gate.HistoryKey, 1)
 	for i, change := range changes {
 		// The first release stored no kind.
 		kind := KindRollback
@@ -167,7 +168,7 @@ func (g *Store) entries(ctx context.Context, key string, minEpoch int64) ([]Hist
 	}
 	var entries []HistoryEntry
 	for i, value := range values {
-		entry, entryErr := decodeStored[HistoryEntry](value, minEpoch)
+		entry, entryErr := gate.DecodeStored[HistoryEntry](value, minEpoch)
 		if entryErr == nil {
 			entries = append(entries, entry)
 		} else if err == nil {

@@ -1,4 +1,4 @@
-package gate
+package gatekeeper
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/rediscall"
 )
 
@@ -35,44 +36,44 @@ var (
 // lacks or describes differently, or if one that was silent and not current
 // has reported again. It never overwrites an unreadable or newer gate. A
 // repeat with the ID of the gate's last change succeeds and changes nothing.
-func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Change) (State, error) {
-	if err := c.Requirement.check(); err != nil {
-		return State{}, fmt.Errorf("open the gate: %w", err)
+func (g *Store) Open(ctx context.Context, epoch int64, known []gate.Heartbeat, c Change) (gate.State, error) {
+	if err := c.Requirement.Check(); err != nil {
+		return gate.State{}, fmt.Errorf("open the gate: %w", err)
 	}
 	c = c.prepared()
 	// A script that declines has found a difference, which the next turn reads and names.
 	for {
-		stored, err := g.snapshot(ctx)
+		stored, err := g.Snapshot(ctx)
 		if err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		state, err := stored.decode()
+		state, err := stored.Decode()
 		switch {
 		case err != nil:
-			return State{}, err
+			return gate.State{}, err
 		case state.Enabled && state.ChangeID == c.ID:
 			return state, nil
 		case state.Epoch != epoch:
-			return State{}, fmt.Errorf("%w: its epoch is %d, not %d", ErrEpochMoved, state.Epoch, epoch)
+			return gate.State{}, fmt.Errorf("%w: its epoch is %d, not %d", ErrEpochMoved, state.Epoch, epoch)
 		}
 		history, err := g.changes(ctx)
 		onlyEntriesDamaged := errors.Is(err, ErrHistoryUnreadable) && !rediscall.WrongType(err)
 		if err != nil && !onlyEntriesDamaged {
-			return State{}, err
+			return gate.State{}, err
 		}
 		environment, err := environmentAfter(c, state, history)
 		if err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		r, err := g.registry(ctx)
+		r, err := g.Registry(ctx)
 		if err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		expected, err := r.expect(known, c.Requirement)
+		expected, err := expectedRegistry(r, known, c.Requirement)
 		if err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		entry := HistoryEntry{Kind: KindOpen, Epoch: nextEpoch(state, history, r.heartbeats), Enabled: true, At: r.now, Change: c}
+		entry := HistoryEntry{Kind: KindOpen, Epoch: nextEpoch(state, history, r.Heartbeats), Enabled: true, At: r.Now, Change: c}
 		entry.Environment = environment
 		if state.Enabled {
 			entry.Kind = KindUpdate
@@ -81,44 +82,44 @@ func (g *Store) Open(ctx context.Context, epoch int64, known []Heartbeat, c Chan
 		answer, err := g.write(ctx, openSource, stored, entry, expected...)
 		switch {
 		case err != nil:
-			return State{}, fmt.Errorf("open the gate: %w", err)
+			return gate.State{}, fmt.Errorf("open the gate: %w", err)
 		case answer == changed:
 			return entry.state(), nil
 		case answer != gateDiffers:
-			return State{}, fmt.Errorf("%w: %.64q", ErrNewPublisher, answer[len(publisherDiffers):])
+			return gate.State{}, fmt.Errorf("%w: %.64q", ErrNewPublisher, answer[len(publisherDiffers):])
 		}
 	}
 }
 
 // openSince returns when an open gate opened. If Redis has lost a rollback,
 // some publishers may be acting on it still, so the gate opens only now.
-func openSince(state State, history []HistoryEntry, r registry) time.Time {
-	loss, lost := Lost(state, history, r.heartbeats)
+func openSince(state gate.State, history []HistoryEntry, r gate.Registry) time.Time {
+	loss, lost := Lost(state, history, r.Heartbeats)
 	if lost && loss.RolledBack {
-		return r.now
+		return r.Now
 	}
 	return state.OpenSince()
 }
 
-// expect holds the registry to what the caller judged, and returns the
+// expectedRegistry holds the registry to what the caller judged, and returns the
 // arguments with which the script does the same at the moment of the write.
-func (r registry) expect(known []Heartbeat, required Requirement) ([]any, error) {
-	judged := make(map[string]Heartbeat, len(known))
+func expectedRegistry(r gate.Registry, known []gate.Heartbeat, required gate.Requirement) ([]any, error) {
+	judged := make(map[string]gate.Heartbeat, len(known))
 	for _, h := range known {
 		judged[h.Instance] = h
 	}
 	var args []any
-	for _, h := range r.heartbeats {
+	for _, h := range r.Heartbeats {
 		was, found := judged[h.Instance]
 		// Such an entry can have passed only by a waiver, which lasts while it is silent.
 		standing, _ := required.Judge(was.Build)
-		staysSilent := !was.Live && standing != Current
-		sameProcess := found && h.Addr == was.Addr && h.equal(was.Build)
+		staysSilent := !was.Live && standing != gate.Current
+		sameProcess := found && h.Addr == was.Addr && h.Equal(was.Build)
 		spokeAgain := staysSilent && !h.Seen.Equal(was.Seen)
 		if !sameProcess || spokeAgain {
 			return nil, fmt.Errorf("%w: %.64q", ErrNewPublisher, h.Instance)
 		}
-		args = append(args, h.Instance, r.stored[h.Instance], staysSilent)
+		args = append(args, h.Instance, r.Stored[h.Instance], staysSilent)
 	}
 	return args, nil
 }
@@ -131,21 +132,21 @@ func (r registry) expect(known []Heartbeat, required Requirement) ([]any, error)
 // the stored environment, and fails with ErrOtherEnvironment if the change
 // names another. A repeat with the same Change.ID changes nothing, and returns
 // the gate as it then stands.
-func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
+func (g *Store) RollBack(ctx context.Context, c Change) (gate.State, error) {
 	c = c.prepared()
 	// Each further turn follows someone else's change.
 	for {
-		stored, err := g.snapshot(ctx)
+		stored, err := g.Snapshot(ctx)
 		if err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		state, err := stored.decode()
-		if errors.Is(err, ErrNewer) {
-			return State{}, err
+		state, err := stored.Decode()
+		if errors.Is(err, gate.ErrNewer) {
+			return gate.State{}, err
 		}
 		history, err := g.changes(ctx)
 		if err != nil && !rediscall.Refused(err) && !errors.Is(err, ErrHistoryUnreadable) {
-			return State{}, err
+			return gate.State{}, err
 		}
 		recorded := slices.ContainsFunc(history, func(e HistoryEntry) bool { return !e.Enabled && e.ID == c.ID })
 		isLastChange := state.RolledBack && state.ChangeID == c.ID
@@ -154,21 +155,21 @@ func (g *Store) RollBack(ctx context.Context, c Change) (State, error) {
 			return state, nil
 		}
 		if _, err := environmentAfter(c, state, history); err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		r, err := g.registry(ctx)
+		r, err := g.Registry(ctx)
 		if rediscall.Refused(err) {
-			r.now, err = g.now(ctx)
+			r.Now, err = g.Now(ctx)
 		}
 		if err != nil {
-			return State{}, err
+			return gate.State{}, err
 		}
-		entry := HistoryEntry{Kind: KindRollback, Epoch: nextEpoch(state, history, r.heartbeats), At: r.now, Change: c}
+		entry := HistoryEntry{Kind: KindRollback, Epoch: nextEpoch(state, history, r.Heartbeats), At: r.Now, Change: c}
 		// Only an opening names the environment. A rollback with the wrong plan must not lock the right one out.
 		entry.Environment = Environment(state, history)
 		answer, err := g.write(ctx, rollbackSource, stored, entry)
 		if err != nil {
-			return State{}, fmt.Errorf("close the gate: %w", err)
+			return gate.State{}, fmt.Errorf("close the gate: %w", err)
 		}
 		if answer == changed {
 			return entry.state(), nil
@@ -183,15 +184,15 @@ const (
 	publisherDiffers = "publisher " // followed by the instance
 )
 
-func (g *Store) write(ctx context.Context, source string, expected snapshot, entry HistoryEntry, more ...any) (string, error) {
+func (g *Store) write(ctx context.Context, source string, expected gate.Snapshot, entry HistoryEntry, more ...any) (string, error) {
 	gateJSON, gateErr := json.Marshal(struct {
 		Format int `json:"format"`
-		State
-	}{format, entry.state()})
+		gate.State
+	}{gate.Format, entry.state()})
 	entryJSON, entryErr := entry.encode()
 	if err := errors.Join(gateErr, entryErr); err != nil {
 		return "", err
 	}
 	args := append([]any{string(expected), gateJSON, entryJSON, HistoryLimit - 1}, more...)
-	return rediscall.NewScript(luaSnapshot+source).Run(ctx, g.client, []string{StateKey, HistoryKey, HeartbeatsKey}, args...).Text()
+	return rediscall.NewScript(gate.LuaSnapshot+source).Run(ctx, g.client, []string{gate.StateKey, gate.HistoryKey, gate.HeartbeatsKey}, args...).Text()
 }

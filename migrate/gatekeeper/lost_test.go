@@ -1,4 +1,4 @@
-package gate_test
+package gatekeeper_test
 
 import (
 	"errors"
@@ -8,41 +8,42 @@ import (
 	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 func TestLost(t *testing.T) {
 	open := gate.State{Epoch: 1, Enabled: true}
-	opened := gate.HistoryEntry{Kind: gate.KindOpen, Epoch: 1, Enabled: true, Change: gate.Change{By: "deploy"}}
-	rolledBack := gate.HistoryEntry{Kind: gate.KindRollback, Epoch: 2, Change: gate.Change{By: "ops", Reason: "errors"}}
-	note := gate.HistoryEntry{Kind: gate.KindPrune, Epoch: 5}
+	opened := gatekeeper.HistoryEntry{Kind: gatekeeper.KindOpen, Epoch: 1, Enabled: true, Change: gatekeeper.Change{By: "deploy"}}
+	rolledBack := gatekeeper.HistoryEntry{Kind: gatekeeper.KindRollback, Epoch: 2, Change: gatekeeper.Change{By: "ops", Reason: "errors"}}
+	note := gatekeeper.HistoryEntry{Kind: gatekeeper.KindPrune, Epoch: 5}
 	beat := func(epoch int64, enabled bool) gate.Heartbeat {
 		return gate.Heartbeat{Instance: "p", Epoch: epoch, Enabled: enabled}
 	}
-	type entries = []gate.HistoryEntry
+	type entries = []gatekeeper.HistoryEntry
 	type beats = []gate.Heartbeat
-	rollbackInHeartbeat := gate.Loss{State: gate.State{Epoch: 2, RolledBack: true}, Publisher: "p"}
+	rollbackInHeartbeat := gatekeeper.Loss{State: gate.State{Epoch: 2, RolledBack: true}, Publisher: "p"}
 	for name, row := range map[string]struct {
 		state   gate.State
 		entries entries
 		beats   beats
-		want    gate.Loss
+		want    gatekeeper.Loss
 	}{
 		"no gate yet":                 {entries: entries{note}, beats: beats{beat(0, false)}},
 		"nothing lost":                {state: open, entries: entries{note, opened}, beats: beats{beat(1, true)}},
 		"changed between reads":       {state: gate.State{Epoch: 2}, entries: entries{opened}, beats: beats{beat(1, true)}},
 		"an epoch that was reused":    {state: open, beats: beats{beat(1, false)}},
 		"an absurd epoch":             {state: open, beats: beats{beat(1<<53-1, true)}},
-		"an evicted open gate":        {entries: entries{opened}, want: gate.Loss{State: gate.State{Epoch: 1, Enabled: true, By: "deploy"}}},
-		"everything evicted":          {beats: beats{beat(1, true)}, want: gate.Loss{State: open, Publisher: "p"}},
+		"an evicted open gate":        {entries: entries{opened}, want: gatekeeper.Loss{State: gate.State{Epoch: 1, Enabled: true, By: "deploy"}}},
+		"everything evicted":          {beats: beats{beat(1, true)}, want: gatekeeper.Loss{State: open, Publisher: "p"}},
 		"a stale heartbeat beside it": {beats: beats{beat(2, false), beat(1, true)}, want: rollbackInHeartbeat},
 		"heartbeats that disagree":    {beats: beats{beat(2, true), beat(2, false), beat(2, true)}, want: rollbackInHeartbeat},
 		"a failover":                  {state: open, entries: entries{opened}, beats: beats{beat(2, false)}, want: rollbackInHeartbeat},
 		"an evicted rollback": {
 			entries: entries{note, rolledBack, opened}, beats: beats{beat(2, false)},
-			want: gate.Loss{State: gate.State{Epoch: 2, RolledBack: true, By: "ops", Reason: "errors"}},
+			want: gatekeeper.Loss{State: gate.State{Epoch: 2, RolledBack: true, By: "ops", Reason: "errors"}},
 		},
 	} {
-		loss, lost := gate.Lost(row.state, row.entries, row.beats)
+		loss, lost := gatekeeper.Lost(row.state, row.entries, row.beats)
 		expect.Equal(t, name, loss, row.want)
 		expect.Equal(t, name+" is a loss", lost, row.want.Epoch > 0)
 	}
@@ -54,14 +55,14 @@ func TestFollowerKeepsShowingALostRollback(t *testing.T) {
 	opened := gatetest.Open(t, server.Client)
 	replicated := server.Do("GET", gate.StateKey)
 	gatetest.RollBack(t, server.Client)
-	follower := newFollower(server.Client, gate.Build{Version: "0.17.0"})
+	follower := gatetest.NewFollower(server.Client, gate.Build{Version: "0.17.0"})
 	expect.NoError(t, follower.Register(ctx))
 
 	server.Do("FLUSHALL")
 	server.Do("SET", gate.StateKey, replicated)
 	expect.NoError(t, errors.Join(follower.Poll(ctx), follower.Poll(ctx)))
 	expect.Equal(t, "follows the stored gate", gatetest.Heartbeats(t, server.Client)[0].Applied(opened), true)
-	loss, _ := gate.Lost(opened, nil, gatetest.Heartbeats(t, server.Client))
+	loss, _ := gatekeeper.Lost(opened, nil, gatetest.Heartbeats(t, server.Client))
 	expect.Equal(t, "the loss", loss.State, gate.State{Epoch: 2, RolledBack: true})
 
 	repaired := gatetest.RollBack(t, server.Client)

@@ -1,4 +1,4 @@
-package gate
+package gatekeeper
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/rediscall"
 )
 
@@ -32,7 +33,7 @@ func (g *Store) Note(ctx context.Context, c Change) error {
 	// The gate is only context here: if it cannot be read, the note has epoch 0.
 	state, _ := g.Read(ctx)
 	entry.Epoch, entry.Enabled = state.Epoch, state.Enabled
-	now, err := g.now(ctx)
+	now, err := g.Now(ctx)
 	if err != nil {
 		return err
 	}
@@ -41,16 +42,16 @@ func (g *Store) Note(ctx context.Context, c Change) error {
 	if err != nil {
 		return err
 	}
-	err = rediscall.NewScript(noteSource).Run(ctx, g.client, []string{NotesKey}, value, HistoryLimit-1).Err()
+	err = rediscall.NewScript(noteSource).Run(ctx, g.client, []string{gate.NotesKey}, value, HistoryLimit-1).Err()
 	if err != nil {
-		return fmt.Errorf("add to the history in %s: %w", NotesKey, err)
+		return fmt.Errorf("add to the history in %s: %w", gate.NotesKey, err)
 	}
 	return nil
 }
 
 // notes returns the newest note of each ID, newest first.
 func (g *Store) notes(ctx context.Context) ([]HistoryEntry, error) {
-	notes, err := g.entries(ctx, NotesKey, 0)
+	notes, err := g.entries(ctx, gate.NotesKey, 0)
 	seen := map[string]bool{}
 	return slices.DeleteFunc(notes, func(note HistoryEntry) bool {
 		repeated := seen[note.ID]

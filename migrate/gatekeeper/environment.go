@@ -1,9 +1,11 @@
-package gate
+package gatekeeper
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+
+	"example.com/routegate/internal/gate"
 )
 
 // ErrOtherEnvironment means that the gate belongs to another environment than the caller's.
@@ -12,7 +14,7 @@ var ErrOtherEnvironment = errors.New("the gate belongs to another environment")
 // Environment returns the environment that a Redis belongs to, or "" if none
 // was ever named. The history supplies it where the gate has none: the gate
 // may be lost, or last changed by a release that knew no environments.
-func Environment(state State, history []HistoryEntry) string {
+func Environment(state gate.State, history []HistoryEntry) string {
 	name := state.Environment
 	for _, entry := range history {
 		if !entry.IsNote() {
@@ -23,7 +25,7 @@ func Environment(state State, history []HistoryEntry) string {
 }
 
 // environmentAfter returns the environment to store with a change. A change that names none keeps the stored one.
-func environmentAfter(c Change, state State, history []HistoryEntry) (string, error) {
+func environmentAfter(c Change, state gate.State, history []HistoryEntry) (string, error) {
 	stored := Environment(state, history)
 	bothNamed := stored != "" && c.Environment != ""
 	if bothNamed && stored != c.Environment {
