@@ -96,7 +96,7 @@ func (s *Store) Get(ctx context.Context, sandboxID string) (Record, error) {
 
 func (s *Store) get(ctx context.Context, sandboxID string) ([]byte, error) {
 	key := s.prefix + sandboxID
-	value, err := rediscall.OnKey(ctx, s.limit, key, func(ctx context.Context) ([]byte, error) {
+	value, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) ([]byte, error) {
 		return s.client.Get(ctx, key).Bytes()
 	})
 	switch {
@@ -130,7 +130,7 @@ func prepare(sandboxID string, record storedRecord, ttl time.Duration) ([]byte, 
 
 func (s *Store) set(ctx context.Context, sandboxID string, value []byte, ttl time.Duration) error {
 	key := s.prefix + sandboxID
-	_, err := rediscall.OnKey(ctx, s.limit, key, func(ctx context.Context) (string, error) {
+	_, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) (string, error) {
 		return s.client.Set(ctx, key, value, ttl).Result()
 	})
 	return err
@@ -159,7 +159,7 @@ func (s *Store) delete(ctx context.Context, script rediscall.Script, sandboxID s
 		return "", routeError("delete", sandboxID, errNoSandbox)
 	}
 	key := s.prefix + sandboxID
-	answer, err := rediscall.OnKey(ctx, s.limit, key, func(ctx context.Context) (int64, error) {
+	answer, err := rediscall.Within(ctx, s.limit, func(ctx context.Context) (int64, error) {
 		return script.Run(ctx, s.client, []string{key}, args...).Int64()
 	})
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/routegate/catalog"
-	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/gatetest"
 	"example.com/routegate/internal/testbed/redistest"
@@ -215,13 +214,14 @@ func TestClusterClientKeepsItsHooksAndSettings(t *testing.T) {
 	server := redistest.StartCluster(t, 1, 0, redistest.Options{}).Nodes[0]
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ReadTimeout: gatetest.Patient})
 	t.Cleanup(func() { client.Close() })
-	onCluster, onNode := &gatetest.Interceptor{}, &gatetest.Interceptor{}
+	onCluster, onNode, addedLater := &gatetest.Interceptor{}, &gatetest.Interceptor{}, &gatetest.Interceptor{}
 	client.AddHook(onCluster)
 	client.OnNewNode(func(node *redis.Client) { node.AddHook(onNode) })
 	store := newStore(client)
 	expect.NoError(t, store.Put(ctx, "s", ownedRecord(), 0))
+	client.AddHook(addedLater)
 
-	for _, hook := range []*gatetest.Interceptor{onCluster, onNode} {
+	for _, hook := range []*gatetest.Interceptor{onCluster, onNode, addedLater} {
 		var seen atomic.Bool
 		hook.Once("set", func(send func() error) error {
 			seen.Store(true)
@@ -257,12 +257,9 @@ func TestTimeoutHoldsOnAnyClient(t *testing.T) {
 	for _, client := range clients {
 		stores = append(stores, catalog.NewStore(client, catalog.WithTimeout(50*time.Millisecond)))
 	}
-	// A store that has been answered once sends a cluster's commands straight to their node.
-	used := catalog.NewStore(clients[3], catalog.WithTimeout(50*time.Millisecond))
-	testbed.Eventually(t, "a first answer", func() bool { return used.Put(ctx, "s", ownedRecord(), 0) == nil })
 	server.Freeze()
 	defer server.Thaw()
-	for i, store := range append(stores, used) {
+	for i, store := range stores {
 		began := time.Now()
 		if store.Put(ctx, "s", ownedRecord(), 0) == nil || expect.ErrorOf(store.Delete(ctx, "s", owner)) == nil || expect.ErrorOf(store.Get(ctx, "s")) == nil {
 			t.Errorf("client %d: a call to a frozen server succeeded", i)

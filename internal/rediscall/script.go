@@ -56,10 +56,6 @@ func (s Script) Run(ctx context.Context, client redis.Cmdable, keys []string, ar
 // while a slot moves, the client's map names another node than the one that
 // answers; again then reads the map afresh and loads on every primary.
 func (s Script) load(ctx context.Context, client redis.Cmdable, key string, again bool) error {
-	direct, isDirect := directCallOf(ctx)
-	if isDirect {
-		return direct.node.ScriptLoad(ctx, s.source).Err()
-	}
 	c, isCluster := client.(Cluster)
 	if isCluster && again {
 		return c.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {

@@ -14,8 +14,6 @@ type Limit struct {
 	Timeout time.Duration
 	// Native is set when the client itself gives up at a context's deadline.
 	Native bool
-	// shortcut is set for a cluster client that is not native, if it can use one.
-	shortcut *shortcut
 }
 
 // WithTimeout returns a limit for the same client.
@@ -33,9 +31,6 @@ func Bound(client redis.Cmdable, timeout time.Duration) (redis.Cmdable, Limit) {
 		client, limit.Native = withDeadlines(c)
 	case *redis.ClusterClient:
 		limit.Native = c.Options().ContextTimeoutEnabled && c.Options().ReadTimeout >= 0
-		if !limit.Native {
-			limit.shortcut = newShortcut(c)
-		}
 	}
 	return client, limit
 }
@@ -61,33 +56,6 @@ func Within[T any](ctx context.Context, l Limit, call func(context.Context) (T, 
 		return call(ctx)
 	}
 	return untilDone(ctx, call)
-}
-
-// OnKey is Within for a call that concerns one key, which is faster on a
-// cluster client. Like the client's own retries, it may repeat a call that failed.
-func OnKey[T any](ctx context.Context, l Limit, key string, call func(context.Context) (T, error)) (T, error) {
-	if l.shortcut == nil {
-		return Within(ctx, l, call)
-	}
-	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
-	defer cancel()
-	direct := l.shortcut.begin(ctx, key)
-	if direct != nil {
-		value, err := call(direct)
-		if !direct.failed {
-			return value, err
-		}
-		l.shortcut.reset(ctx, err)
-		deadline, _ := ctx.Deadline()
-		if !time.Now().Before(deadline) {
-			return value, context.DeadlineExceeded
-		}
-	}
-	value, err := untilDone(ctx, call)
-	if answered(err) {
-		l.shortcut.hasSlotMap.Store(true)
-	}
-	return value, err
 }
 
 // untilDone stops waiting for a call when ctx ends. The call is left to end at
