@@ -7,10 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/grpc/mem"
 )
 
 // The values of service_roles.
@@ -19,23 +16,30 @@ const (
 	roleOrchestrator    = 1
 )
 
-func (p *Publisher) handler() http.Handler {
-	rpc := grpc.NewServer()
-	rpc.RegisterService(&grpc.ServiceDesc{
-		ServiceName: "InfoService",
-		Methods:     []grpc.MethodDesc{{MethodName: "ServiceInfo", Handler: p.serviceInfo}},
-	}, nil)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.ProtoMajor == 2 && r.Method == http.MethodPost:
-			rpc.ServeHTTP(w, r)
-		case r.URL.Path == "/health":
-			p.health(w, r)
-		default:
-			http.NotFound(w, r)
+func (p *Publisher) grpcServer() *grpc.Server {
+	server := grpc.NewServer(grpc.ForceServerCodecV2(wireCodec{}))
+	register := func(service, method string, answer func(context.Context) (mem.BufferSlice, error)) {
+		handler := func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			if err := decode(nil); err != nil {
+				return nil, err
+			}
+			return answer(ctx)
 		}
-	})
+		server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{MethodName: method, Handler: handler}}}, nil)
+	}
+	register("InfoService", "ServiceInfo", p.serviceInfo)
+	register("SandboxService", "List", p.list)
+	return server
 }
+
+func (p *Publisher) httpHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/health", p.health)
+	return mux
+}
+
+// node names the machine, and not the process.
+func (p *Publisher) node() string { return "node-" + p.IP() }
 
 // afterDelay returns the publisher's facts once its delay has passed or the caller has left.
 func (p *Publisher) afterDelay(ctx context.Context) Info {
@@ -47,35 +51,21 @@ func (p *Publisher) afterDelay(ctx context.Context) Info {
 	return info
 }
 
-func (p *Publisher) serviceInfo(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-	if err := decode(new(emptypb.Empty)); err != nil {
-		return nil, err
-	}
+func (p *Publisher) serviceInfo(ctx context.Context) (mem.BufferSlice, error) {
 	info := p.afterDelay(ctx)
-	var wire []byte
-	for i, text := range []string{"node-" + p.IP(), info.Instance, info.Version, info.Commit} {
-		if text != "" {
-			wire = protowire.AppendString(protowire.AppendTag(wire, protowire.Number(i+1), protowire.BytesType), text)
-		}
-	}
-	if info.Status != Healthy {
-		wire = protowire.AppendVarint(protowire.AppendTag(wire, 51, protowire.VarintType), uint64(info.Status))
-	}
 	role := byte(roleOrchestrator)
 	if info.BuildsOnly {
 		role = roleTemplateBuilder
 	}
-	wire = protowire.AppendBytes(protowire.AppendTag(wire, 52, protowire.BytesType), []byte{role})
-	if !info.Started.IsZero() {
-		started, err := proto.Marshal(timestamppb.New(info.Started))
-		if err != nil {
-			return nil, err
-		}
-		wire = protowire.AppendBytes(protowire.AppendTag(wire, 53, protowire.BytesType), started)
-	}
-	reply := new(emptypb.Empty)
-	reply.ProtoReflect().SetUnknown(wire)
-	return reply, nil
+	wire := appendText(nil, 1, p.node())
+	wire = appendText(wire, 2, info.Instance)
+	wire = appendText(wire, 3, info.Version)
+	wire = appendText(wire, 4, info.Commit)
+	wire = appendNumber(wire, 51, uint64(info.Status))
+	wire = appendMessage(wire, 52, []byte{role})
+	wire = appendTime(wire, 53, info.Started)
+	wire = appendNumber(wire, 104, uint64(p.sandboxCount()))
+	return mem.BufferSlice{mem.SliceBuffer(wire)}, nil
 }
 
 // health answers as a stock publisher does: "version" holds the commit, and

@@ -1,17 +1,14 @@
 // Package simfleet simulates stock publishers as far as a probe can see them:
-// each answers gRPC ServiceInfo and HTTP /health on one loopback port.
+// each answers gRPC ServiceInfo and List, and HTTP /health, on one loopback port.
 package simfleet
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -40,6 +37,10 @@ type Info struct {
 	Delay time.Duration
 	// Hang accepts connections and never sends a byte, as a frozen process does.
 	Hang bool
+	// NoList makes it lack the List call, as a publisher built on the library does.
+	NoList bool
+	// ConfigBytes is the least size of each listed sandbox's config.
+	ConfigBytes int
 }
 
 // Publisher is one simulated process. Its methods are safe for concurrent use.
@@ -47,9 +48,12 @@ type Publisher struct {
 	addr netip.AddrPort
 	tls  *tls.Config
 
-	mu   sync.Mutex
-	info Info
-	stop func() // nil while stopped
+	listCalls atomic.Int64
+
+	mu        sync.Mutex
+	sandboxes map[string]Sandbox
+	info      Info
+	stop      func() // nil while stopped
 }
 
 // Start serves on a loopback ip:port; port 0 picks a free one.
@@ -65,7 +69,7 @@ func StartTLS(addr string, info Info, config *tls.Config) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Publisher{addr: listener.Addr().(*net.TCPAddr).AddrPort(), info: info}
+	p := &Publisher{addr: listener.Addr().(*net.TCPAddr).AddrPort(), info: info, sandboxes: map[string]Sandbox{}}
 	if config != nil {
 		p.tls = config.Clone()
 		p.tls.NextProtos = []string{"h2", "http/1.1"}
@@ -117,47 +121,4 @@ func (p *Publisher) Restart() error {
 		p.serve(listener)
 	}
 	return err
-}
-
-func (p *Publisher) serve(listener net.Listener) {
-	running, cancel := context.WithCancel(context.Background())
-	listener = freezer{listener, p, running}
-	if p.tls != nil {
-		listener = tls.NewListener(listener, p.tls)
-	}
-	server := &http.Server{Handler: p.handler(), Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0)}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-
-	var served sync.WaitGroup
-	served.Go(func() { _ = server.Serve(listener) })
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stop = func() {
-		cancel()
-		server.Close()
-		served.Wait()
-	}
-}
-
-// freezer keeps from the server the connections that arrive while the publisher hangs.
-type freezer struct {
-	net.Listener
-	publisher *Publisher
-	running   context.Context
-}
-
-func (f freezer) Accept() (net.Conn, error) {
-	for {
-		conn, err := f.Listener.Accept()
-		if err != nil || !f.publisher.Info().Hang {
-			return conn, err
-		}
-		go func() {
-			defer conn.Close()
-			defer context.AfterFunc(f.running, func() { conn.Close() })()
-			_, _ = io.Copy(io.Discard, conn)
-		}()
-	}
 }

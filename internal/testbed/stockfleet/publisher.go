@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -23,6 +24,8 @@ type Release struct {
 	Fixed bool
 	// Script deletes a route.
 	Script string
+	// NoList is set for a publisher that is not E2B's, and lacks the List call.
+	NoList bool
 }
 
 // The releases before and after the fix.
@@ -43,6 +46,10 @@ type Publisher struct {
 	// from is the address at which Redis sees it.
 	from   string
 	client redis.UniversalClient
+
+	mu sync.Mutex
+	// gone is set once it has died or been replaced.
+	gone bool
 }
 
 // Publisher starts a process that has no sandboxes yet.
@@ -54,9 +61,28 @@ func (f *Fleet) Publisher(ip string, release Release) *Publisher {
 // PublisherBehindNAT starts a process whose connections come from a gateway's address.
 func (f *Fleet) PublisherBehindNAT(ip, gateway string, release Release) *Publisher {
 	f.t.Helper()
-	p := &Publisher{Instance: NewID(), fleet: f, release: release, from: gateway, client: f.connect(gateway)}
-	p.Endpoint = f.serve(ip, simfleet.Info{Instance: p.Instance, Version: release.Version, Commit: release.Commit, Started: time.Now()})
+	p, err := f.TryPublisher(ip, gateway, release)
+	expect.NoError(f.t, err)
 	return p
+}
+
+// TryPublisher is PublisherBehindNAT with an error. Without NAT, the gateway is the IP.
+func (f *Fleet) TryPublisher(ip, gateway string, release Release) (*Publisher, error) {
+	client, err := f.connect(gateway)
+	if err != nil {
+		return nil, err
+	}
+	p := &Publisher{Instance: NewID(), fleet: f, release: release, from: gateway, client: client}
+	p.Endpoint, err = simfleet.Start(f.Addr(ip), simfleet.Info{
+		Instance: p.Instance, Version: release.Version, Commit: release.Commit, Started: time.Now(),
+		NoList: release.NoList, ConfigBytes: f.ConfigBytes,
+	})
+	if err != nil {
+		_ = client.Close()
+		return nil, err
+	}
+	f.t.Cleanup(p.Endpoint.Stop)
+	return p, nil
 }
 
 // Drain changes only its status: it still answers, and still deletes.
@@ -69,20 +95,39 @@ func (p *Publisher) Freeze() {
 	p.Endpoint.Update(func(info *simfleet.Info) { info.Hang = true })
 }
 
-// ClosePort leaves the process running, and connected to Redis.
+// CutOff makes it as silent to a probe as Freeze does, while it runs its sandboxes and reaches Redis.
+func (p *Publisher) CutOff() { p.Freeze() }
+
+// Reconnect undoes CutOff or Freeze.
+func (p *Publisher) Reconnect() {
+	p.Endpoint.Update(func(info *simfleet.Info) { info.Hang = false })
+}
+
+// ClosePort leaves the process connected to Redis, and its sandboxes running.
+// A stock publisher does this only when it has none, but others make no such promise.
 func (p *Publisher) ClosePort() { p.Endpoint.Stop() }
 
-// Die closes its port and its connections. Its records stay.
+// Die closes its port and its connections, and ends its sandboxes. Its records stay.
 func (p *Publisher) Die() {
 	p.ClosePort()
+	p.killSandboxes()
 	_ = p.client.Close() // it may have died before
 }
 
-// Replace gives its port to a new process. Unless it dies, it can go on writing and deleting.
+// Replace gives its port to a new process, which first kills the sandboxes that are
+// left. Their records stay. Unless the old process dies, it can go on writing and deleting.
 func (p *Publisher) Replace(release Release) *Publisher {
 	p.fleet.t.Helper()
+	successor, err := p.TryReplace(release)
+	expect.NoError(p.fleet.t, err)
+	return successor
+}
+
+// TryReplace is Replace with an error.
+func (p *Publisher) TryReplace(release Release) (*Publisher, error) {
 	p.ClosePort()
-	return p.fleet.PublisherBehindNAT(p.Endpoint.IP(), p.from, release)
+	p.killSandboxes()
+	return p.fleet.TryPublisher(p.Endpoint.IP(), p.from, release)
 }
 
 // VM is one life of a sandbox.
@@ -127,14 +172,19 @@ type record struct {
 	Placement json.RawMessage `json:"network_placement,omitempty"`
 }
 
-// Write stores a VM's route over whatever is there. It leaves the record as it
-// would be now, had the write been age ago: older, and with that much less TTL.
+// Write is Start as if it had been age ago, and fails the test if the write fails.
 func (p *Publisher) Write(vm VM, age time.Duration) {
-	t := p.fleet.t
-	t.Helper()
+	p.fleet.t.Helper()
+	_ = p.enter(vm.entry(age)) // a replaced process runs nothing, but its write can still arrive
+	expect.NoError(p.fleet.t, p.WriteRoute(vm, age))
+}
+
+// WriteRoute is the second half of Start. It stores a VM's route over whatever is there, and
+// leaves the record as it would be now, had the write been age ago: older, and with that much less TTL.
+func (p *Publisher) WriteRoute(vm VM, age time.Duration) error {
 	r := record{
 		Owner: p.Instance, IP: p.Endpoint.IP(), Execution: vm.Execution,
-		StartedAt: time.Now().Add(-age - vm.RanFor).UTC(), MaxHours: vm.MaxHours,
+		StartedAt: vm.entry(age).Started, MaxHours: vm.MaxHours,
 	}
 	if vm.Placed {
 		r.Placement = json.RawMessage(`{"slot":7}`)
@@ -147,13 +197,21 @@ func (p *Publisher) Write(vm VM, age time.Duration) {
 		ttl = time.Duration(vm.MaxHours)*time.Hour - age
 	}
 	value, err := json.Marshal(r)
-	expect.NoError(t, err)
-	expect.NoError(t, p.client.Set(t.Context(), vm.Key(), value, ttl).Err())
+	if err != nil {
+		return err
+	}
+	return p.client.Set(p.fleet.t.Context(), vm.Key(), value, ttl).Err()
 }
 
-// Delete runs the release's script for a VM that has stopped: EVALSHA, and on
-// NOSCRIPT, EVAL, within one second. It reports whether the script removed the route.
+// Delete is Stop, and also reports whether the script removed the route.
 func (p *Publisher) Delete(vm VM) (bool, error) {
+	p.Leave(vm)
+	return p.DeleteRoute(vm)
+}
+
+// DeleteRoute is the second half of Stop. It runs the release's script: EVALSHA, and on
+// NOSCRIPT, EVAL, within one second. It reports whether the script removed the route.
+func (p *Publisher) DeleteRoute(vm VM) (bool, error) {
 	args := []any{vm.Execution}
 	if p.release.Fixed {
 		args = append(args, vm.Lifecycle)

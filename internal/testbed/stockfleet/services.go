@@ -20,7 +20,7 @@ import (
 func (f *Fleet) Refuser(ip string) {
 	f.t.Helper()
 	count := redis.NewScript("return redis.call('INCR', KEYS[1])")
-	expect.NoError(f.t, count.Run(f.t.Context(), f.connect(ip), []string{"sandbox:storage:" + ip}).Err())
+	expect.NoError(f.t, count.Run(f.t.Context(), f.mustConnect(ip), []string{"sandbox:storage:" + ip}).Err())
 }
 
 // Mute accepts connections on the port, and never sends a byte.
@@ -34,7 +34,7 @@ func (f *Fleet) Mute(ip string) {
 func (f *Fleet) Builder(ip string) {
 	f.t.Helper()
 	f.serve(ip, simfleet.Info{Instance: NewID(), Version: Old.Version, BuildsOnly: true})
-	f.connect(ip)
+	f.mustConnect(ip)
 }
 
 // WebService answers 404 on the port, over HTTP/1 and HTTP/2.
@@ -76,10 +76,9 @@ func serveNotFound(t testing.TB, listener net.Listener) *Requests {
 	return requests
 }
 
-func (f *Fleet) serve(ip string, info simfleet.Info) *simfleet.Publisher {
+func (f *Fleet) serve(ip string, info simfleet.Info) {
 	f.t.Helper()
 	endpoint, err := simfleet.Start(f.Addr(ip), info)
 	expect.NoError(f.t, err)
 	f.t.Cleanup(endpoint.Stop)
-	return endpoint
 }
