@@ -127,7 +127,7 @@ func newPublisher(ctx context.Context, client redis.Cmdable, c Config, pollEvery
 // build is what the publisher reports about itself in its heartbeats.
 func (c Config) build() gate.Build {
 	scripts := map[lua.Contract]string{lua.OwnerDelete: ownerDelete.SHA, lua.ExactDelete: exactDelete.SHA}
-	return gate.Build{Version: c.Version, Commit: c.Commit, Scripts: scripts}
+	return gate.Build{Version: c.Version, Commit: c.Commit, Scripts: scripts, Rules: gate.Rules}
 }
 
 func (p *Publisher) every(ctx context.Context, interval time.Duration, work func()) {

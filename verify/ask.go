@@ -16,43 +16,63 @@ import (
 // parallelProbes leaves a process with 1,024 files room for everything else.
 const parallelProbes = 512
 
-// confirmationsForOrphans miss a load balancer that picks one of two backends at random once in a million rounds.
-const confirmationsForOrphans = 20
+// thoroughAsks miss one of two processes behind an address, picked at random, once in a million rounds.
+const thoroughAsks = 20
 
-// asker sends one round's probes, and stores the replies in the endpoints.
+// askWhen says when a sighting is a reason to probe its address.
+type askWhen int
+
+const (
+	askNever askWhen = iota
+	// askIfMissing is for an instance that has not turned up anywhere else.
+	askIfMissing
+	askAlways
+)
+
+// asker sends one round's probes, and stores the replies in the addresses.
 type asker struct {
 	prober        *probe.Prober
 	ownerNetworks []netip.Prefix
 	wave          wave
 	progress      func(done, total int)
-	// confirmations is how many more times an owner's address is asked if it answers as another.
-	confirmations int
 
 	done     int
 	tooLarge bool
 }
 
-func (a *asker) askAll(ctx context.Context, book *addressBook, sightings []sighting) {
+func (v *Verifier) asker(w wave) *asker {
+	return &asker{prober: v.prober, ownerNetworks: v.rules.plan.OwnerNetworks, wave: w, progress: v.progress}
+}
+
+func (a *asker) askAll(ctx context.Context, book *addressBook, sightings []sighting, withLists bool) {
 	if a.prober == nil {
 		return
 	}
-	a.ask(ctx, slices.DeleteFunc(book.all(), func(at *endpoint) bool { return at.ask != askAlways }))
-	a.askIPv6Localhost(ctx, book)
-	a.ask(ctx, whereMissing(book, sightings, func(_ sighting, at *endpoint) bool { return len(at.replies) == 0 }))
+	a.ask(ctx, slices.DeleteFunc(book.all(), func(at *address) bool { return at.ask != askAlways }), withLists)
+	a.askIPv6Localhost(ctx, book, withLists)
+	a.ask(ctx, whereMissing(book, sightings, func(_ sighting, at *address) bool { return len(at.replies) == 0 }), withLists)
 
-	// An owner is about to count as gone on the word of its address. Further
-	// connections show up a load balancer.
-	taken := whereMissing(book, sightings, func(s sighting, at *endpoint) bool {
+	// An owner is about to count as replaced on the word of its address. Further connections show up a load balancer.
+	taken := whereMissing(book, sightings, func(s sighting, at *address) bool {
 		answersAsAnother := len(at.replies) > 0 && at.replies[0].Answer.Instance != ""
 		return s.instance != "" && answersAsAnother
 	})
-	for batch := range slices.Chunk(slices.Repeat(taken, a.confirmations), parallelProbes) {
-		a.ask(ctx, batch)
+	if withLists {
+		a.repeat(ctx, taken, thoroughAsks)
+	} else {
+		a.repeat(ctx, taken, 1)
 	}
 }
 
-// whereMissing picks from the endpoints of the instances that have not turned up so far.
-func whereMissing(book *addressBook, sightings []sighting, pick func(sighting, *endpoint) bool) []*endpoint {
+// repeat asks each address again, on new connections.
+func (a *asker) repeat(ctx context.Context, addresses []*address, times int) {
+	for batch := range slices.Chunk(slices.Repeat(addresses, times), parallelProbes) {
+		a.ask(ctx, batch, false)
+	}
+}
+
+// whereMissing picks from the addresses of the instances that have not turned up so far.
+func whereMissing(book *addressBook, sightings []sighting, pick func(sighting, *address) bool) []*address {
 	found := map[string]bool{}
 	for _, at := range book.byAddr {
 		for _, reply := range at.replies {
@@ -66,9 +86,9 @@ func whereMissing(book *addressBook, sightings []sighting, pick func(sighting, *
 	}
 	delete(found, "")
 
-	picked := map[*endpoint]bool{}
+	picked := map[*address]bool{}
 	for _, s := range sightings {
-		for _, at := range s.where.endpoints {
+		for _, at := range s.where.addresses {
 			if s.ask == askIfMissing && !found[s.instance] && pick(s, at) {
 				picked[at] = true
 			}
@@ -77,24 +97,26 @@ func whereMissing(book *addressBook, sightings []sighting, pick func(sighting, *
 	return slices.Collect(maps.Keys(picked))
 }
 
-// ask probes those of the endpoints that can and may be dialled, under each of their names.
-func (a *asker) ask(ctx context.Context, endpoints []*endpoint) {
-	var asked []*endpoint
+// ask probes those of the addresses that can and may be dialled, under each of their names.
+func (a *asker) ask(ctx context.Context, addresses []*address, withLists bool) {
+	var asked []*address
 	var targets []probe.Target
-	for _, at := range endpoints {
+	for _, at := range addresses {
 		allowed := permit(at.origin, at.ip, a.ownerNetworks)
 		if allowed == noDial || !at.dialable() || !a.wave.has(at) {
 			continue
 		}
 		for _, name := range at.names {
-			asked = append(asked, at)
-			targets = append(targets, probe.Target{
+			target := probe.Target{
 				Host: name.Host, Addr: netip.AddrPortFrom(at.ip, uint16(at.addr.Port)),
-				NoToken: allowed == dialWithoutToken, MayBeOther: at.certainty == ifPublisher,
-			})
+				NoToken: allowed == dialWithoutToken, MayBeOther: at.claim != listed,
+			}
+			at.targets = with(at.targets, target)
+			target.WithList = withLists
+			asked, targets = append(asked, at), append(targets, target)
 		}
 	}
-	a.tooLarge = a.tooLarge || len(targets) > maxEndpoints
+	a.tooLarge = a.tooLarge || len(targets) > maxAddresses
 	if a.tooLarge {
 		return
 	}
@@ -128,21 +150,24 @@ func (a *asker) probe(ctx context.Context, targets []probe.Target) []probe.Reply
 
 // askIPv6Localhost asks the other half of a listed "localhost". Both halves are
 // this machine, so that one joins the roster only if it has something new to say.
-func (a *asker) askIPv6Localhost(ctx context.Context, book *addressBook) {
+func (a *asker) askIPv6Localhost(ctx context.Context, book *addressBook, withLists bool) {
 	for _, at := range book.byHost["127.0.0.1"] {
 		name, addr := hostlist.Addr{Host: "localhost", Port: at.addr.Port}, hostlist.Addr{Host: "::1", Port: at.addr.Port}
-		listedAsLocalhost := at.listed && slices.ContainsFunc(at.names, func(n hostlist.Addr) bool { return n.Key() == name })
-		listedItself := book.byAddr[addr] != nil && book.byAddr[addr].listed
+		listedAsLocalhost := at.claim == listed && slices.ContainsFunc(at.names, func(n hostlist.Addr) bool { return n.Key() == name })
+		listedItself := book.byAddr[addr] != nil && book.byAddr[addr].claim == listed
 		if !listedAsLocalhost || listedItself {
 			continue
 		}
-		twin := endpoint{
+		twin := address{
 			addr: addr, ip: netip.IPv6Loopback(), names: []hostlist.Addr{name},
-			listed: true, origin: operator, certainty: always, sources: at.sources,
+			claim: listed, origin: operator, sources: at.sources,
 		}
-		a.ask(ctx, []*endpoint{&twin})
+		a.ask(ctx, []*address{&twin}, withLists)
 		alive := len(twin.replies) > 0 && twin.replies[0].Outcome >= probe.Garbled
-		if alive && !slices.Contains(at.replies, twin.replies[0]) {
+		saysTheSame := func(r probe.Reply) bool {
+			return r.Outcome == twin.replies[0].Outcome && r.Answer == twin.replies[0].Answer
+		}
+		if alive && !slices.ContainsFunc(at.replies, saysTheSame) {
 			*book.at(addr.Host, addr.Port) = twin
 		}
 	}

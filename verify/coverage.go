@@ -1,164 +1,126 @@
 package verify
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/hostlist"
-	"example.com/routegate/internal/prose"
 	"example.com/routegate/plans"
 )
-
-const subjectRoster = "publishers"
-
-func tooLarge() finding.Finding {
-	return finding.Finding{
-		Level: finding.Unknown, Code: finding.RosterTooLarge, Subject: subjectRoster,
-		Message: fmt.Sprintf("the roster has more than %d addresses", maxEndpoints),
-		Hint:    "Narrow the inventory and owner_networks to the publishers that share this Redis.",
-	}
-}
 
 // apiPrefix holds records that name an orchestrator, and that E2B's API service writes and deletes.
 const apiPrefix = "sandbox:catalog:"
 
-func unknownFinding(code finding.Code, subject, message, hint string) finding.Finding {
-	return finding.Finding{Level: finding.Unknown, Code: code, Subject: subject, Message: message, Hint: hint}
-}
-
-// judgeSources holds each source to account on its own: what the others list
-// says nothing of the publishers that this one was meant to find.
-func judgeSources(r rules, s survey) []finding.Finding {
-	var findings []finding.Finding
-	for _, l := range s.listings {
-		name := r.mask.name(l.source)
-		switch {
+// gaps says why the roster may lack a publisher. remarks say what else was not seen.
+func (j *judging) gaps() (gaps, remarks []problem) {
+	// What the other sources list says nothing of the publishers that this one was meant to find.
+	for _, l := range j.listings {
+		switch name := j.mask.name(l.source); {
 		case l.err != nil:
-			findings = append(findings, unknownFinding(finding.InventoryFailed, name,
-				fmt.Sprintf("the inventory source %s failed: %s", name, r.mask.clean(l.err.Error(), maxMessage)),
-				"Fix the source and run again: the publishers that it lists were not checked."))
+			gaps = append(gaps, problem{sourceFailed, name, j.mask.clean(l.err.Error(), maxMessage)})
 		case len(l.members) == 0:
-			findings = append(findings, unknownFinding(finding.InventoryEmpty, name,
-				fmt.Sprintf("the inventory source %s lists no publishers", name),
-				"Check its selector, prefix, namespace or contents, or remove it from the plan."))
+			gaps = append(gaps, problem{kind: sourceEmpty, subject: name})
 		}
 	}
-	clientsSearched := s.searchesClients && s.clientsSeen
-	if r.plan.Inventory == nil && !clientsSearched && s.wave.whole() {
-		findings = append(findings, unknownFinding(finding.InventoryNone, subjectRoster,
-			"the plan has no inventory and connections were not searched, so an idle old publisher would be missed",
-			"Add an inventory. Or search connections, which takes find_by_connection, a probe port and CLIENT LIST. "+
-				"To do without both, write inventory: []."))
-	}
-	if r.plan.FindByConnection && r.dials() && s.hostPort == 0 {
-		findings = append(findings, finding.Finding{
-			Level: finding.Warn, Code: finding.RedisUnseen, Subject: sourceConnections,
-			Message: "connections were not searched: the probe has no port, and the inventory does not use just one",
-			Hint:    "Set publishers.probe.port, so that a publisher which the inventory misses can be asked.",
-		})
-	}
-	takesAPIRecords := strings.HasPrefix(r.prefix, apiPrefix) || strings.HasPrefix(apiPrefix, r.prefix)
-	if takesAPIRecords && (r.plan.Probe.Type == plans.ProbeGRPC || r.forOrphans) {
-		findings = append(findings, unknownFinding(finding.RosterWrongPrefix, subjectRoster,
-			"E2B's API service writes and deletes the records under "+apiPrefix+", so asking orchestrators says nothing of them",
-			"Set records.prefix to sandbox:routing:, which holds the orchestrators' routes."))
-	}
-	return findings
-}
 
-// judgeCoverage keeps a round from passing because it found nobody to fault.
-func judgeCoverage(r rules, s survey, processes, current []*process, soFar Result) []finding.Finding {
+	hidden := j.searchesClients && j.ClientsSeen && j.hosts.behindNAT()
+	if hidden {
+		remarks = append(remarks, problem{kind: behindNAT, subject: sourceConnections})
+	}
+	if j.plan.FindByConnection && j.dials() && j.hostPort == 0 {
+		remarks = append(remarks, problem{kind: noPortToSearch, subject: sourceConnections})
+	}
+	clientsSearched := j.searchesClients && j.ClientsSeen && !hidden
+	if j.plan.Inventory == nil && !clientsSearched && j.wave.whole() {
+		gaps = append(gaps, problem{kind: noInventory})
+	}
+
+	takesAPIRecords := strings.HasPrefix(j.prefix, apiPrefix) || strings.HasPrefix(apiPrefix, j.prefix)
+	if takesAPIRecords && (j.plan.Probe.Type == plans.ProbeGRPC || j.WithLists) {
+		gaps = append(gaps, problem{kind: wrongPrefix})
+	}
+
 	switch {
-	case s.cutShort:
-		return []finding.Finding{unknownFinding(finding.RosterIncomplete, subjectRoster,
-			"the round ended before every publisher was checked", "Run again, with a longer --timeout if that ended it.")}
-	case !s.wave.whole():
-		return judgeFilters(r.mask, s.wave, processes)
-	case len(processes) == 0:
-		return []finding.Finding{unknownFinding(finding.RosterEmpty, subjectRoster,
-			"no inventory source, heartbeat or record names a publisher",
-			"Add an inventory to the plan, and check the Redis address and the record prefix.")}
+	case j.cutShort:
+		gaps = append(gaps, problem{kind: cutShort})
+	case !j.wave.whole():
+		gaps = append(gaps, j.unmatchedFilters()...)
+	case len(j.roster.Publishers) == 0:
+		gaps = append(gaps, problem{kind: nobody})
 	}
-	return judgeCount(distinct(current), r.plan.AtLeast, s.listings, soFar)
+	return gaps, remarks
 }
 
-func judgeFilters(m mask, w wave, processes []*process) []finding.Finding {
+func (j *judging) unmatchedFilters() []problem {
 	matched := map[filter]bool{}
-	for _, p := range processes {
-		for _, at := range p.endpoints {
-			for _, f := range w.naming(at) {
+	for _, at := range j.addresses {
+		if len(j.answering[at])+len(j.absent[at]) > 0 || judgeAddress(j.addressFacts(at)) != instancesDecide {
+			for _, f := range j.wave.naming(at) {
 				matched[f] = true
 			}
 		}
 	}
-	var findings []finding.Finding
-	for _, f := range w.filters {
+	var unmatched []problem
+	for _, f := range j.wave.filters {
 		if !matched[f] {
-			text := m.name(f.text)
-			findings = append(findings, unknownFinding(finding.RosterNoMatch, text,
-				fmt.Sprintf("--only %s matches no publisher", text), "Correct the address, or add the publisher to the inventory."))
+			unmatched = append(unmatched, problem{kind: noMatch, subject: j.mask.name(f.text)})
 		}
 	}
-	return findings
+	return unmatched
 }
 
-func judgeCount(have, want int, listings []listing, soFar Result) []finding.Finding {
-	if have >= max(want, 1) {
-		return nil
+// count holds the current publishers to the plan's at_least. Its zero value is enough.
+type count struct {
+	current, wanted int
+	// mayReach is set if what is unknown could make up the number.
+	mayReach bool
+}
+
+func (c count) enough() bool { return c.current >= c.wanted }
+
+func (j *judging) countCurrent() count {
+	if j.cutShort || !j.wave.whole() || len(j.roster.Publishers) == 0 {
+		return count{}
 	}
-	f := unknownFinding(finding.RosterTooFew, subjectRoster,
-		fmt.Sprintf("at_least asks for %s, and the round found %d", prose.Count(want, "current publisher"), have),
-		"Upgrade or start more publishers, or complete the inventory. Addresses that may be one publisher count once.")
-	if want <= 1 {
-		// That nobody is current goes without saying when the others are at fault.
-		if finding.Judge(soFar.Findings) != finding.Passed {
-			return nil
-		}
-		f.Message = "no publisher answers as current"
-		return []finding.Finding{f}
-	}
-	// It fails only if what is unknown could not make up the number.
-	possible := have
-	for _, p := range soFar.Publishers {
-		if p.State == Unknown {
+	current := slices.DeleteFunc(slices.Clone(j.instances), func(i *instance) bool { return j.states[i] != Current })
+	c := count{current: distinct(current), wanted: max(j.plan.AtLeast, 1)}
+	possible := c.current
+	for _, p := range j.roster.Publishers {
+		if p.State == Unknown || p.State == Silent {
 			possible++
 		}
 	}
-	sourceInDoubt := slices.ContainsFunc(listings, func(l listing) bool { return l.err != nil || len(l.members) == 0 })
-	if possible < want && !sourceInDoubt {
-		f.Level = finding.Fail
-	}
-	return []finding.Finding{f}
+	sourceInDoubt := slices.ContainsFunc(j.listings, func(l listing) bool { return l.err != nil || len(l.members) == 0 })
+	c.mayReach = possible >= c.wanted || sourceInDoubt
+	return c
 }
 
-// distinct is the number of processes that the processes are sure to be.
+// distinct is the number of processes that the instances are sure to be.
 //   - Answers with no instance ID count once for each name, however many IPs it
 //     has, and are not added to heartbeats, which may be theirs.
 //   - Heartbeats count once for each ip:port: one outlives a crash by seconds.
-func distinct(processes []*process) int {
+func distinct(instances []*instance) int {
 	var identified, probed int
-	names, endpoints := map[hostlist.Addr]bool{}, map[*endpoint]bool{}
-	// Probed processes come first.
-	for _, p := range processes {
-		var sameName, sameEndpoint bool
-		for _, at := range p.endpoints {
-			sameEndpoint = sameEndpoint || (endpoints[at] && at.addr.Port != 0)
-			endpoints[at] = true
+	names, addresses := map[hostlist.Addr]bool{}, map[*address]bool{}
+	// Probed instances come first.
+	for _, i := range instances {
+		var sameName, sameAddress bool
+		for _, at := range i.addresses {
+			sameAddress = sameAddress || (addresses[at] && at.addr.Port != 0)
+			addresses[at] = true
 		}
-		if p.anonymous {
-			for _, name := range p.endpoints[0].names {
+		if i.anonymous {
+			for _, name := range i.addresses[0].names {
 				sameName = sameName || names[name.Key()]
 			}
-			for _, name := range p.endpoints[0].names {
+			for _, name := range i.addresses[0].names {
 				names[name.Key()] = true
 			}
 		}
-		if p.probed && !sameName {
+		if i.probed && !sameName {
 			probed++
 		}
-		if len(p.instances) > 0 && (p.probed || !sameEndpoint) {
+		if i.id != "" && (i.probed || !sameAddress) {
 			identified++
 		}
 	}

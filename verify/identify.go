@@ -1,180 +1,203 @@
 package verify
 
 import (
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/verify/probe"
 )
 
-// roster is the list of processes while identify makes it.
-type roster struct {
-	rules      rules
-	wave       wave
-	began      time.Time
-	processes  []*process
-	byInstance map[string]*process
-	// answering has the live processes at each endpoint, and missing the one for what did not answer there.
-	answering map[*endpoint][]*process
-	missing   map[*endpoint]*process
-	// ownsInWave has the instances whose records point into the wave.
-	ownsInWave map[string]bool
-	// lacksAnswer has the hosts on which the inventory lists more than has answered.
-	lacksAnswer map[netip.Addr]bool
-	// hasRemoteHosts is set if a publisher answers on another machine than this.
-	hasRemoteHosts bool
+// population is who is where.
+type population struct {
+	survey
+	instances []*instance
+	byID      map[string]*instance
+	// answering has the instances that report at each address.
+	answering map[*address][]*instance
 }
 
 // identify is pure. It goes from the strongest evidence to the weakest, so that
 // each step adds only what the earlier ones leave unaccounted for.
-func identify(rules rules, s survey) []*process {
-	r := &roster{
-		rules: rules, wave: s.wave, began: s.began, byInstance: map[string]*process{}, ownsInWave: map[string]bool{},
-		answering: map[*endpoint][]*process{}, missing: map[*endpoint]*process{}, lacksAnswer: map[netip.Addr]bool{},
+func identify(s survey) *population {
+	p := &population{survey: s, byID: map[string]*instance{}, answering: map[*address][]*instance{}}
+	for _, at := range s.addresses {
+		if at.claim > connected {
+			p.addAnswers(at)
+		}
 	}
+	for _, at := range s.addresses {
+		if at.claim == connected {
+			p.addIfPublisher(at)
+		}
+	}
+	var heartbeats, records []sighting
+	ownsInWave := map[string]bool{}
 	for _, seen := range s.sightings {
 		_, inWave := s.wave.part(seen.where)
-		if inWave && seen.records != nil {
-			r.ownsInWave[seen.instance] = true
-		}
-	}
-	for _, at := range s.endpoints {
-		if at.certainty > ifPublisher {
-			r.addAnswers(at)
-		}
-	}
-	for _, at := range s.endpoints {
-		if at.certainty == ifPublisher {
-			r.addIfPublisher(at)
-		}
-	}
-	for _, seen := range s.sightings {
-		if seen.beating() {
-			r.addLiveHeartbeat(seen)
-		}
-	}
-	for _, at := range s.endpoints {
-		r.addUnanswered(at)
-	}
-	unplaced := map[string]*process{}
-	for _, seen := range s.sightings {
 		switch {
-		case seen.listed && seen.addr.Host == "" && s.wave.whole():
-			if unplaced[seen.workload] == nil {
-				unplaced[seen.workload] = r.add(&process{workloads: []string{seen.workload}, unknown: causeUnplacedWorkload()})
-			}
-			unplaced[seen.workload].seenIn(seen.source)
-		case seen.heartbeat != nil && !seen.beating():
-			r.addSilentHeartbeat(seen)
-		case seen.records != nil:
-			r.addRecords(seen)
+		case seen.heartbeat != nil:
+			heartbeats = append(heartbeats, seen)
+		case seen.owner != nil:
+			records = append(records, seen)
+			ownsInWave[seen.instance] = ownsInWave[seen.instance] || inWave
 		}
 	}
-	for _, p := range r.processes {
-		r.findSuccessorOfSilent(p)
+	for _, seen := range heartbeats {
+		where, inWave := s.wave.part(seen.where)
+		if inWave || p.byID[seen.instance] != nil || ownsInWave[seen.instance] {
+			p.addHeartbeat(seen, where)
+		}
 	}
-	return r.processes
-}
-
-func (r *roster) add(p *process) *process {
-	r.processes = append(r.processes, p)
+	// The latest writer comes first, since it is the likeliest to be the one that answers without an ID.
+	slices.SortStableFunc(records, func(a, b sighting) int { return s.Owners[*b.owner].LastWrite.Compare(s.Owners[*a.owner].LastWrite) })
+	for _, seen := range records {
+		p.addRecords(seen)
+	}
 	return p
 }
 
-// name files a process under an instance ID.
-func (r *roster) name(p *process, instance string) {
-	p.instances = append(p.instances, instance)
-	r.byInstance[instance] = p
-}
-
-func (r *roster) answersAt(p *process, at *endpoint) {
-	if !slices.Contains(r.answering[at], p) {
-		r.answering[at] = append(r.answering[at], p)
-		p.occupy(at)
+func (p *population) add(i *instance) *instance {
+	p.instances = append(p.instances, i)
+	if i.id != "" {
+		p.byID[i.id] = i
 	}
+	return i
 }
 
-func (r *roster) anonymousAt(at *endpoint) *process {
-	for _, p := range r.answering[at] {
-		if p.anonymous {
-			return p
+func (p *population) answersAt(i *instance, at *address) {
+	p.answering[at] = with(p.answering[at], i)
+	i.addresses = with(i.addresses, at)
+}
+
+func (p *population) anonymousAt(at *address) *instance {
+	for _, i := range p.answering[at] {
+		if i.anonymous {
+			return i
 		}
 	}
 	return nil
 }
 
-func (r *roster) missingAt(at *endpoint) *process {
-	if r.missing[at] == nil {
-		r.missing[at] = r.add(&process{unknown: causeAt(r.rules, at)}).occupy(at)
-	}
-	return r.missing[at]
-}
-
-func (r *roster) addAnswers(at *endpoint) {
+func (p *population) addAnswers(at *address) {
 	for _, reply := range at.replies {
 		if reply.Outcome != probe.Answered {
 			continue
 		}
 		answer := reply.Answer
-		p := r.byInstance[answer.Instance]
+		i := p.byID[answer.Instance]
 		if answer.Instance == "" {
-			p = r.anonymousAt(at)
+			i = p.anonymousAt(at)
 		}
-		if p == nil {
-			p = r.add(&process{anonymous: answer.Instance == ""})
-			if !p.anonymous {
-				r.name(p, answer.Instance)
-			}
+		if i == nil {
+			i = p.add(&instance{id: answer.Instance, anonymous: answer.Instance == ""})
 		}
-		p.live, p.probed, p.started = true, true, answer.Started
-		p.reports = append(p.reports, report{gate.Build{Version: answer.Version, Commit: answer.Commit}, answer.Status})
-		r.answersAt(p, at)
-		r.hasRemoteHosts = r.hasRemoteHosts || !at.ip.IsLoopback()
+		i.probed, i.answer = true, answer
+		i.reports = append(i.reports, report{gate.Build{Version: answer.Version, Commit: answer.Commit}, answer.Status})
+		if reply.List != nil {
+			i.lists = append(i.lists, reply.List)
+		}
+		p.answersAt(i, at)
 	}
 }
 
 // addIfPublisher adds a host that is only known to be a client of Redis, as most services are.
-func (r *roster) addIfPublisher(at *endpoint) {
-	if !at.answered() {
+func (p *population) addIfPublisher(at *address) {
+	first := slices.IndexFunc(at.replies, func(r probe.Reply) bool { return r.Outcome == probe.Answered })
+	if first < 0 {
 		return
 	}
-	answer := at.replies[0].Answer
-	known := r.byInstance[answer.Instance]
+	answer := at.replies[first].Answer
+	known := p.byID[answer.Instance]
+	differs := func(r probe.Reply) bool {
+		return r.Answer.Instance != known.id || r.Answer.Version != known.answer.Version || r.Answer.Commit != known.answer.Commit
+	}
 	saysWhatItRuns := answer.Instance != "" || answer.Version != "" || answer.Commit != ""
-	sameBuild := known != nil && known.reports[0].build.Version == answer.Version && known.reports[0].build.Commit == answer.Commit
 	switch {
-	case sameBuild:
+	case known != nil && !slices.ContainsFunc(at.replies, differs):
 		known.otherIPs = with(known.otherIPs, at.ip)
 	case saysWhatItRuns && !answer.BuildsOnly:
-		r.addAnswers(at)
+		p.addAnswers(at)
 	}
 }
 
-// addUnanswered adds an endpoint whose lack of an answer matters, and workloads
-// that hide behind another's answer.
-func (r *roster) addUnanswered(at *endpoint) {
-	failure, failed := at.failure()
-	answers := len(r.answering[at])
-	if at.listed && answers < max(len(at.workloads), 1) {
-		r.lacksAnswer[at.ip] = true
+func (p *population) addHeartbeat(s sighting, where location) {
+	// A heartbeat answers for an address only while it is live, and if it cannot mean several publishers.
+	answers := s.beating() && len(where.addresses) > 0 && !s.where.vague && oneHost(s.where.addresses)
+	i := p.byID[s.instance]
+	if i == nil && answers {
+		if unnamed := p.anonymousAt(where.addresses[0]); unnamed != nil && unnamed.id == "" {
+			i, unnamed.id, p.byID[s.instance] = unnamed, s.instance, unnamed
+		}
 	}
-	unchecked := failed && failure.Outcome == probe.Unchecked
-	mayBePublisher := at.certainty >= ifAlive || failure.MayBePublisher
-	unreadable := failed && mayBePublisher && (failure.Outcome == probe.Garbled || at.answered())
-	mayBeFrozen := failed && at.certainty >= unlessRefused && failure.TimedOut()
-	// A waiver says that the host is a publisher's, so its commands are not another service's.
-	waivedButActive := slices.Contains(at.sources, sourceWaivers) && r.began.Sub(at.lastCommand) < quietTime
-	expected := at.certainty == always || mayBeFrozen || waivedButActive
-	if unchecked || unreadable || (expected && answers == 0) {
-		p := r.missingAt(at)
-		p.wholeAddress = expected
-		p.unknown.waivable = p.unknown.waivable && answers == 0
+	if i == nil {
+		i = p.add(&instance{id: s.instance, addrInRedis: s.heartbeat.Addr})
 	}
-	if surplus := len(at.workloads) - answers; answers > 0 && surplus > 0 {
-		p := r.add(&process{surplus: surplus}).occupy(at)
-		p.unknown = causeSharedAddress(strings.Join(p.workloads, ", "))
+	i.heartbeat, i.sources = s.heartbeat, with(i.sources, s.source)
+	switch {
+	case s.beating():
+		i.reports = append(i.reports, report{build: s.heartbeat.Build})
+	case s.heartbeat.Err == nil:
+		i.reports = append(i.reports, report{s.heartbeat.Build, statusSilent})
+	}
+	for _, at := range where.addresses {
+		if answers && (at.claim == listed || !i.probed) {
+			p.answersAt(i, at)
+		}
+	}
+	if len(i.addresses) == 0 && (!where.vague || !s.beating()) {
+		i.addresses = where.addresses
 	}
 }
+
+func (p *population) addRecords(s sighting) {
+	where, inWave := p.wave.part(s.where)
+	i := p.byID[s.instance]
+	if i == nil && !inWave {
+		return
+	}
+	if i == nil {
+		i = p.takenFor(*s.owner, where)
+	}
+	if i == nil {
+		i = p.add(&instance{id: s.instance, addrInRedis: s.owner.IP})
+	}
+	if !i.live() {
+		for _, at := range where.addresses {
+			i.addresses = with(i.addresses, at)
+		}
+	}
+	i.owners, i.sources = append(i.owners, *s.owner), with(i.sources, s.source)
+	i.held.Add(p.Owners[*s.owner])
+}
+
+// takenFor returns the instance that answers at an owner's address, where one of the two has no ID to tell them apart.
+// Only a probe can stand for an owner by address: a new heartbeat there says nothing of an old process that still drains.
+func (p *population) takenFor(o route.Owner, where location) *instance {
+	if len(where.addresses) == 0 || slices.ContainsFunc(where.addresses, func(at *address) bool { return !at.answered() }) {
+		return nil
+	}
+	for _, at := range where.addresses {
+		for _, i := range p.answering[at] {
+			// One answer cannot stand for two instances that have both just written.
+			secondWriter := o.ID != "" && p.recent(p.Owners[o].LastWrite) && slices.ContainsFunc(i.owners, func(other route.Owner) bool {
+				return other.ID != "" && other.ID != o.ID && p.recent(p.Owners[other].LastWrite)
+			})
+			if i.probed && (o.ID == "" || i.anonymous) && !secondWriter {
+				return i
+			}
+		}
+	}
+	return nil
+}
+
+// writesKnownAt is the moment up to which writes are known. An old scan cannot show that an owner has gone quiet since.
+func (s survey) writesKnownAt() time.Time {
+	if s.ScannedAt.IsZero() {
+		return s.began
+	}
+	return s.ScannedAt
+}
+
+func (s survey) recent(write time.Time) bool { return s.writesKnownAt().Sub(write) < QuietTime }

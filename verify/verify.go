@@ -1,12 +1,10 @@
-// Package verify finds every publisher and judges whether it is current.
+// Package verify finds every publisher, judges whether it is current, and asks what it runs.
 //
 // A round is three functions over plain values:
 //
-//   - collect does all the I/O. It gathers sightings, which are the hints that a
-//     publisher exists, and probes their addresses. Each kind of sighting comes
-//     from one from_*.go file.
-//   - identify sorts the sightings and the answers into processes.
-//   - judge gives each process a state, and the round its findings.
+//   - collect does all the I/O. It gathers sightings, which are the hints that a publisher exists, and probes their addresses.
+//   - identify sorts the answers, heartbeats and records into instances.
+//   - judge puts each address and each instance through its table in tables.go, and returns the Roster.
 package verify
 
 import (
@@ -18,9 +16,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
-	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/plans"
 	"example.com/routegate/plans/connect"
@@ -28,52 +24,8 @@ import (
 	"example.com/routegate/verify/probe"
 )
 
-// Owner is one distinct orchestrator_id and orchestrator_ip among the route
-// records. Either may be empty or hostile text.
-type Owner struct {
-	ID, IP string
-	// Records counts those of every class that are in Redis now. It is 0 for an
-	// owner that was seen writing, and whose records have gone since.
-	Records int
-	// Legacy and NeverExpire count some of them.
-	Legacy, NeverExpire int
-	route.Writes
-}
-
-// Client is one host with connections to Redis.
-type Client struct {
-	IP netip.Addr
-	// Idle is the time since its last command, on any connection.
-	Idle time.Duration
-	// NewestAge is the age of its newest connection. A process that has just started makes it small.
-	NewestAge time.Duration
-}
-
-// Refusal is one host whose deletes the fence has refused recently.
-type Refusal struct {
-	IP    netip.Addr
-	Count int
-	// Age is the time since the last one.
-	Age time.Duration
-}
-
-// Evidence is what Redis and the round before know of the publishers.
-type Evidence struct {
-	Owners     []Owner
-	Heartbeats []gate.Heartbeat
-	Clients    []Client
-	// AskEveryClient also asks the connected hosts that were no publishers a moment ago.
-	AskEveryClient bool
-	// ClientsSeen is set if every primary listed its clients.
-	ClientsSeen bool
-	Refusals    []Refusal
-	// OpenSince is when the gate opened, by this machine's clock, and zero while it is closed.
-	OpenSince time.Time
-	// ScannedAt is when the scan that found the owners began, and zero if it was not complete.
-	ScannedAt time.Time
-	// Earlier is the result of the round before, if there was one.
-	Earlier Result
-}
+// QuietTime is the one window of the rules: what has shown no life for this long is quiet.
+const QuietTime = time.Minute
 
 // Options are what a command adds to the plan.
 type Options struct {
@@ -88,63 +40,6 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// State is the judgement of one publisher.
-type State string
-
-// The states. Outdated and Unknown do not pass.
-const (
-	Current  State = "current"
-	Outdated State = "outdated"
-	Unknown  State = "unknown"
-	Replaced State = "replaced"
-	Waived   State = "waived"
-)
-
-// Publisher is one process, however many names and addresses it has.
-type Publisher struct {
-	Addr     string `json:"addr"`
-	Instance string `json:"instance"`
-	Version  string `json:"version"`
-	Commit   string `json:"commit"`
-	State    State  `json:"state"`
-	// Status is the publisher's own word, such as "draining", or "silent" when
-	// the version comes from a heartbeat that has stopped.
-	Status string `json:"status"`
-	// Sources are the inventory entries that name it, and the other kinds of sighting, such as "records".
-	Sources []string `json:"sources"`
-	Records int      `json:"records"`
-	// Owners are the indexes in Evidence.Owners of those that it accounts for.
-	// A higher index stands for an owner that only an earlier round knew.
-	Owners []int `json:"-"`
-	// Heartbeat is set if it sends heartbeats, and so follows the gate.
-	Heartbeat bool `json:"-"`
-	// Silent is set if it is current only by a heartbeat that has stopped, and so may be dead.
-	Silent bool `json:"-"`
-	// IPs are the addresses of its host.
-	IPs []netip.Addr `json:"-"`
-	// Instances stands in for Instance where several are unaccounted for at one address.
-	Instances []string `json:"instances,omitempty"`
-	// Aliases are its other names and addresses.
-	Aliases []string `json:"aliases,omitempty"`
-	// Workloads are the pods or allocations at its address.
-	Workloads []string `json:"workloads,omitempty"`
-}
-
-// Result is one round's outcome, in a stable order. Its verdict is finding.Judge(Findings).
-type Result struct {
-	Publishers []Publisher
-	Findings   []finding.Finding
-	// Waivers are those that excused a publisher.
-	Waivers []plans.Waiver
-
-	// OtherClients counts the hosts connected to Redis that are not publishers.
-	OtherClients int
-	// ClientsSeen repeats that of the evidence.
-	ClientsSeen bool
-
-	memory memory
-}
-
 // Requirement is what a plan asks of a publisher's build.
 func Requirement(plan *plans.Plan) gate.Requirement {
 	return gate.NewRequirement(plan.Publishers.MinVersion, plan.Publishers.Commits, plan.Scripts)
@@ -156,14 +51,12 @@ type rules struct {
 	prefix      string
 	requirement gate.Requirement
 	mask        mask
-	// forOrphans is set if records may be deleted on the strength of the result.
-	forOrphans bool
 }
 
 // dials reports whether the plan's probe asks addresses.
 func (r rules) dials() bool { return r.plan.Probe.Type != plans.ProbeHeartbeat }
 
-// Verifier checks a fleet against one plan. It keeps nothing between rounds.
+// Verifier checks a fleet against one plan. It keeps nothing between rounds, and is safe for concurrent use.
 type Verifier struct {
 	rules    rules
 	only     []filter
@@ -210,14 +103,6 @@ func New(plan *plans.Plan, opts Options) (*Verifier, error) {
 	return v, nil
 }
 
-// ForOrphans returns a verifier whose result may decide which records are deleted. It asks more
-// often before an owner counts as replaced, and accepts the API service's prefix under no probe.
-func (v *Verifier) ForOrphans() *Verifier {
-	strict := *v
-	strict.rules.forOrphans = true
-	return &strict
-}
-
 // Only lists the values that limit a round to one wave.
 func (v *Verifier) Only() []string {
 	var texts []string
@@ -227,10 +112,24 @@ func (v *Verifier) Only() []string {
 	return texts
 }
 
+// ForHost returns a verifier whose wave is the host that a record names. It reports false if that is no address.
+func (v *Verifier) ForHost(host string) (*Verifier, bool) {
+	addr := addrInRedis(host)
+	narrow := *v
+	narrow.only = []filter{{text: host, addr: addr}}
+	return &narrow, addr.Host != ""
+}
+
 // Round lists the inventory afresh, probes and judges. When ctx ends it returns
-// promptly, with a result that does not pass.
-func (v *Verifier) Round(ctx context.Context, e Evidence) Result {
-	e.Owners = withEarlierOwners(e.Owners, e.Earlier.memory.owners)
-	seen := v.collect(ctx, e)
-	return judge(v.rules, seen, identify(v.rules, seen), time.Now())
+// promptly, with a roster that is not complete.
+func (v *Verifier) Round(ctx context.Context, e Evidence) Roster {
+	e.Owners = e.Earlier.withOwners(e.Owners)
+	s := v.collect(ctx, e)
+	roster := judge(v.rules, s, time.Now())
+	if !e.ChangesGate || !roster.Ready() {
+		return roster
+	}
+	// An old and a new process can share one port. That is costly to rule out, so it comes last.
+	v.askAgain(ctx, &s)
+	return judge(v.rules, s, time.Now())
 }

@@ -1,12 +1,10 @@
 package verify
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/plans"
 )
@@ -15,13 +13,21 @@ import (
 type waiver struct {
 	planned plans.Waiver
 	expired bool
-	// named is set when it names some process, and alive when that one showed a sign of life.
-	named, alive, used bool
-	// active is set when only recent activity in Redis keeps it from applying.
-	active bool
-	// untried is set when it names a process whose address was not dialled.
-	untried bool
+	outcome waiverOutcome
 }
+
+// waiverOutcome is what a waiver came to. A later constant overrides an earlier one.
+type waiverOutcome int
+
+const (
+	namesNobody waiverOutcome = iota
+	excusesNobody
+	namesUndialled
+	namesAnswering
+	// namesActive: only recent activity keeps it from applying, and the publisher's own finding says so.
+	namesActive
+	used
+)
 
 // waivers finds a waiver by what it names. Its text may be an ID or an address.
 type waivers struct {
@@ -35,98 +41,77 @@ func newWaivers(list []plans.Waiver, now time.Time) waivers {
 	for _, planned := range list {
 		w := &waiver{planned: planned, expired: now.After(planned.Until)}
 		ws.all = append(ws.all, w)
-		id := strings.ToLower(w.planned.Publisher)
+		if w.expired {
+			continue
+		}
+		id := strings.ToLower(planned.Publisher)
 		ws.byID[id] = append(ws.byID[id], w)
-		if addr, err := hostlist.ParseAddr(w.planned.Publisher); err == nil {
+		if addr, err := hostlist.ParseAddr(planned.Publisher); err == nil {
 			ws.byAddr[addr.Key()] = append(ws.byAddr[addr.Key()], w)
 		}
 	}
 	return ws
 }
 
-// inForce notes that the candidates name a process, and returns the first that has not expired.
-func inForce(p *process, candidates []*waiver) []*waiver {
-	unreadable := p.unknown != nil && p.unknown.code == finding.PublisherUnreadable
+// forAddress returns the waivers that stand for all that has not answered at an address: one for the address,
+// or one for each workload that is missing. Where something answers, only the latter do.
+func (ws waivers) forAddress(at *address, answers int) []*waiver {
+	if whole := ws.naming(at); answers == 0 && len(whole) > 0 {
+		return whole
+	}
 	var found []*waiver
-	for _, w := range candidates {
-		w.named = true
-		w.alive = w.alive || p.live || unreadable
-		if found == nil && !w.expired {
-			found = []*waiver{w}
-		}
+	waived := 0
+	for _, workload := range at.workloads {
+		named := ws.byID[strings.ToLower(workload)]
+		found, waived = append(found, named...), waived+min(len(named), 1)
 	}
-	return found
-}
-
-// forIDs returns a waiver for each ID that has one.
-func (ws waivers) forIDs(p *process, ids []string) []*waiver {
-	var found []*waiver
-	for _, id := range ids {
-		found = append(found, inForce(p, ws.byID[strings.ToLower(id)])...)
-	}
-	return found
-}
-
-func (ws waivers) forAddress(p *process) []*waiver {
-	var candidates []*waiver
-	for _, at := range p.endpoints {
-		for _, addr := range at.spellings() {
-			candidates = slices.Concat(candidates, ws.byAddr[addr.Key()], ws.byAddr[hostlist.Addr{Host: addr.Key().Host}])
-		}
-	}
-	if len(p.endpoints) == 0 && p.addr != "" {
-		candidates = ws.byID[strings.ToLower(p.addr)]
-	}
-	return inForce(p, candidates)
-}
-
-// covering returns waivers that together name all that a process stands for, if there are such.
-func (ws waivers) covering(p *process) []*waiver {
-	address, instances, workloads := ws.forAddress(p), ws.forIDs(p, p.instances), ws.forIDs(p, p.workloads)
-	// That an instance is gone says nothing of what runs at its address now.
-	instancesSuffice := !p.wholeAddress && len(instances) > 0 && len(instances) == len(p.instances)
-	switch {
-	case p.surplus > len(workloads):
+	if waived < len(at.workloads)-answers {
 		return nil
-	case p.surplus > 0:
-		return workloads
-	case address != nil:
-		return address
-	case instancesSuffice:
-		return instances
-	case len(workloads) == len(p.workloads):
-		return workloads
 	}
-	return nil
+	return found
 }
 
-// outcome lists the waivers used, and warns of the others. Within a wave it
-// says nothing of those that name nobody there.
-func (ws waivers) outcome(whole bool) (used []plans.Waiver, findings []finding.Finding) {
-	for _, w := range ws.all {
-		f := finding.Finding{Level: finding.Warn, Code: finding.WaiverUnused, Subject: w.planned.Publisher, Hint: "Remove it from the plan."}
-		switch {
-		case w.used:
-			used = append(used, w.planned)
-			continue
-		case w.active, !whole && !w.named:
-			continue
-		case w.expired:
-			f.Code, f.Group, f.Note = finding.WaiverExpired, "waivers have expired", w.planned.Until.UTC().Format(time.RFC3339)
-			f.Message = fmt.Sprintf("the waiver for %s expired at %s", w.planned.Publisher, f.Note)
-			f.Hint = "Remove it from the plan, or extend it if the publisher is still gone."
-		case w.alive:
-			f.Message = fmt.Sprintf("the waiver for %s does not apply: the publisher answers", w.planned.Publisher)
-			f.Group = "waivers name publishers that answer"
-		case w.untried:
-			f.Message = fmt.Sprintf("the waiver for %s does not apply: the publisher's address was not dialled", w.planned.Publisher)
-			f.Group = "waivers name publishers that were not dialled"
-			f.Hint = "Name its address in the waiver, or add its network to owner_networks."
-		default:
-			f.Message, f.Group = fmt.Sprintf("the waiver for %s excuses no publisher", w.planned.Publisher), "waivers excuse no publisher"
-			f.Hint = "Check it against the publisher's address in this report, or remove it from the plan."
+// forInstance returns the waivers that name an instance, or every address at which it may be.
+func (ws waivers) forInstance(i *instance) []*waiver {
+	var byAddress []*waiver
+	for _, at := range i.addresses {
+		named := ws.forAddress(at, 0)
+		if len(named) == 0 {
+			byAddress = nil
+			break
 		}
-		findings = append(findings, f)
+		byAddress = append(byAddress, named...)
 	}
-	return used, findings
+	if len(i.addresses) == 0 {
+		byAddress = ws.byID[strings.ToLower(i.addrInRedis)]
+	}
+	return slices.Concat(ws.byID[strings.ToLower(i.id)], byAddress)
+}
+
+func (ws waivers) naming(at *address) []*waiver {
+	var found []*waiver
+	for _, addr := range at.spellings() {
+		found = slices.Concat(found, ws.byAddr[addr.Key()], ws.byAddr[hostlist.Addr{Host: addr.Key().Host}])
+	}
+	return found
+}
+
+func note(waivers []*waiver, outcome waiverOutcome) {
+	for _, w := range waivers {
+		w.outcome = max(w.outcome, outcome)
+	}
+}
+
+// sorted parts the waivers that were used from those worth a warning. A wave says nothing of those that name nobody in it.
+func (ws waivers) sorted(wholeFleet bool) (applied []plans.Waiver, unused []waiver) {
+	for _, w := range ws.all {
+		switch {
+		case w.outcome == used:
+			applied = append(applied, w.planned)
+		case w.outcome == namesActive, w.outcome == namesNobody && !wholeFleet && !w.expired:
+		default:
+			unused = append(unused, *w)
+		}
+	}
+	return applied, unused
 }

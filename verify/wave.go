@@ -60,8 +60,8 @@ func newWave(filters []filter, hostsOf func(string) []string) wave {
 
 func (w wave) whole() bool { return len(w.filters) == 0 }
 
-// naming gives the filters that match an endpoint.
-func (w wave) naming(at *endpoint) []filter {
+// naming gives the filters that match an address.
+func (w wave) naming(at *address) []filter {
 	var filters []filter
 	for _, f := range w.networks {
 		if f.network.Contains(at.ip.WithZone("")) {
@@ -77,17 +77,17 @@ func (w wave) naming(at *endpoint) []filter {
 }
 
 // has keeps a name that did not resolve, since it may lie in the wave.
-func (w wave) has(at *endpoint) bool {
+func (w wave) has(at *address) bool {
 	mayLieInside := w.byIP && !at.ip.IsValid()
 	return w.whole() || mayLieInside || len(w.naming(at)) > 0
 }
 
-// part gives the endpoints of a location that are in the wave, and whether the
+// part gives the addresses of a location that are in the wave, and whether the
 // round concerns the location at all. A vague one may belong to another wave.
 func (w wave) part(where location) (location, bool) {
 	if w.whole() {
 		return where, true
 	}
-	endpoints := slices.DeleteFunc(slices.Clone(where.endpoints), func(at *endpoint) bool { return !w.has(at) })
-	return location{endpoints, where.vague}, len(endpoints) > 0 && (!where.vague || len(endpoints) == len(where.endpoints))
+	addresses := slices.DeleteFunc(slices.Clone(where.addresses), func(at *address) bool { return !w.has(at) })
+	return location{addresses, where.vague}, len(addresses) > 0 && (!where.vague || len(addresses) == len(where.addresses))
 }

@@ -15,7 +15,12 @@ type Build struct {
 	Version string                  `json:"version,omitempty"`
 	Commit  string                  `json:"commit,omitempty"`
 	Scripts map[lua.Contract]string `json:"scripts,omitempty"`
+	// Rules is the edition of Judge by which a publisher decides whether it may start. The first two releases of the library report none.
+	Rules int `json:"rules,omitempty"`
 }
+
+// Rules is the present edition of Judge. From edition 3 on, a commit after a version is no pre-release.
+const Rules = 3
 
 // Equal reports whether two builds are described alike.
 func (b Build) Equal(other Build) bool {
@@ -146,12 +151,13 @@ func (r Requirement) judgeVersion(b Build) (Standing, string) {
 	have, want := strings.TrimSpace(b.Version), minimum.String()
 	reaches, err := reported.reaches(minimum)
 	onFirstLibrary := maps.Equal(b.Scripts, firstLibraryScripts)
+	misreadsCommit := len(b.Scripts) > 0 && b.Rules < Rules && reported.endsInCommit() && minimum.preRelease == ""
 	switch {
 	case err != nil:
 		return Undecided, fmt.Sprintf("version %s cannot be ordered against %s: %v", have, want, err)
 	case !reaches:
 		return Outdated, have + ", below " + want
-	case onFirstLibrary && !reported.reachesBySemVer(minimum):
+	case (onFirstLibrary || misreadsCommit) && !reported.reachesBySemVer(minimum):
 		return Undecided, fmt.Sprintf("version %s is at least %s, but its release of the routegate library does not read it so, "+
 			"and would refuse to restart under the open gate: upgrade the library, or list the build's commit", have, want)
 	}

@@ -20,6 +20,8 @@ var ErrRegistryFull = errors.New("the registry of heartbeats is full")
 
 const (
 	abandonedAfter = time.Hour
+	// routesLastFor is how long a dead publisher's routes may exist. Until then its heartbeat shows that it had the fix.
+	routesLastFor = 25 * time.Hour
 	// pruneBudget is how many entries a registration reads on average, so that
 	// starting a fleet takes work in proportion to its size.
 	pruneBudget = 500
@@ -81,7 +83,7 @@ func (g *Store) prune(ctx context.Context, l rediscall.Limit) error {
 
 // prunable returns the entries for prune.lua. It never removes a reason to
 // block. Only an open gate says which builds are harmless, and only those are
-// dropped. Other abandoned entries of one address and build, which a crash loop
+// dropped, once their routes have expired or the registry is crowded. Other abandoned entries of one address and build, which a crash loop
 // leaves, are folded into one that is judged as each of them would be.
 func (r Registry) prunable(state State) []any {
 	var args []any
@@ -91,10 +93,13 @@ func (r Registry) prunable(state State) []any {
 			continue
 		}
 		standing, _ := state.Requirement.Judge(h.Build)
-		if state.Enabled && standing == Current {
+		harmless := state.Enabled && standing == Current
+		crowded := len(r.Heartbeats) > RegistryLimit/2
+		switch {
+		case harmless && (crowded || r.Now.Sub(h.Seen) > routesLastFor):
 			args = append(args, h.Instance, r.Stored[h.Instance], "")
-		} else if h.Addr != "" {
-			kind := fmt.Sprintf("%q %q", h.Addr, h.Build)
+		case !harmless && h.Addr != "":
+			kind := fmt.Sprintf("%q %#v", h.Addr, h.Build)
 			alike[kind] = append(alike[kind], h)
 		}
 	}

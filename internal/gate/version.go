@@ -23,6 +23,7 @@ var (
 	// describeSyntax is what git describe puts in the place of a pre-release, as in 27-g1a2b3c4 or rc1-27-g1a2b3c4.
 	describeSyntax = regexp.MustCompile(`^(?:(.+)-)?(\d+)-g([0-9a-f]{4,})(?:-dirty)?$`)
 	commitInText   = regexp.MustCompile(`\bg?[0-9a-f]{7,}\b`)
+	wholeCommit    = regexp.MustCompile(`^g?[0-9a-f]{7,}$`)
 	digitsOrOthers = regexp.MustCompile(`\d+|\D+`)
 	digitRuns      = regexp.MustCompile(`\d+`)
 	firstWord      = regexp.MustCompile(`^([a-z]+|\d+)`)
@@ -118,6 +119,9 @@ func compareReleases(a, b version) (int, error) {
 // compareTagSuffixes puts v after the minimum only where SemVer and a person would agree.
 // SemVer puts rc9 after rc10, snapshot after rc, and a release after its hotfix.
 func compareTagSuffixes(v, minimum version) (int, error) {
+	if minimum.tagSuffix == "" && v.endsInCommit() {
+		return 0, nil
+	}
 	order := comparePreReleases(v.tagSuffix, minimum.tagSuffix)
 	bothHaveOne := v.tagSuffix != "" && minimum.tagSuffix != ""
 	switch {
@@ -131,6 +135,12 @@ func compareTagSuffixes(v, minimum version) (int, error) {
 		return 0, fmt.Errorf("only SemVer's rule for pre-releases puts it after -%s", minimum.tagSuffix)
 	}
 	return order, nil
+}
+
+// endsInCommit reports whether all that follows the version is a commit, which is no pre-release.
+// Digits alone are one only after a timestamp: elsewhere they may be a date.
+func (v version) endsInCommit() bool {
+	return wholeCommit.MatchString(v.preRelease) && (!numeric(v.preRelease) || len(v.patch) >= timestampDigits)
 }
 
 // suffixMayFollow reports whether v continues the minimum's series, as p2 does p1, or is a later stage than a known pre-release.

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// clockLead is how far a publisher's clock may be ahead before its start times count for less than a TTL.
+// clockLead is how far a publisher's clock may be ahead before its start times say nothing.
 const clockLead = time.Minute
 
 // WrittenAt estimates when a record was last written, given its expiry (zero for none).
@@ -18,7 +18,7 @@ const clockLead = time.Minute
 func (r *Record) WrittenAt(expires, now time.Time) time.Time {
 	byTTL := r.writtenByTTL(expires, now)
 	started, _ := time.Parse(time.RFC3339, strings.Trim(r.StartedAt, `"`)) // zero if it is no time
-	startIsDoubtful := !byTTL.IsZero() && started.After(now.Add(clockLead))
+	startIsDoubtful := started.After(now.Add(clockLead))
 	switch {
 	case startIsDoubtful, !started.After(byTTL):
 		return byTTL

@@ -21,7 +21,7 @@ func TestWrittenAt(t *testing.T) {
 		"no expiry":                    {started(5 * hour), "0", none, 5 * hour},
 		"a TTL beyond its length":      {started(5 * hour), "24", 48 * hour, 5 * hour},
 		"a clock that is far ahead":    {started(-hour), "24", 23 * hour, hour},
-		"the same, with no expiry":     {started(-hour), "0", none, 0},
+		"the same, with no expiry":     {started(-hour), "0", none, none},
 		"no start":                     {"null", "1", 50 * minute, 10 * minute},
 		"a length that would wrap":     {`"soon"`, "99999999999", hour, none},
 		"a length that is not a count": {"7", `"24"`, hour, none},
