@@ -2,12 +2,14 @@ package migrate
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
 	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/route"
+	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/gatekeeper"
+	"example.com/routegate/migrate/shards"
 	"example.com/routegate/verify"
 )
 
@@ -17,69 +19,183 @@ type ApplyOptions struct{ DryRun, AfterRollback, Downgrade bool }
 // Apply makes every check, pinning as it goes. If all pass, it raises the plan's fence and
 // opens the gate, or gives an open gate the plan's requirement.
 func (ro *Rollout) Apply(ctx context.Context, opts ApplyOptions) Result {
-	m := mode{command: "apply", checks: everyCheck, effect: applies, apply: &opts}
-	if opts.DryRun {
-		m.effect = readOnly
+	s := everything("apply")
+	s.apply = &opts
+	var then commit
+	if !opts.DryRun {
+		ro.reloadIfFull(ctx)
+		s.effect = applies
+		then = func(f facts, r *Result, deadline time.Time) bool { return ro.open(ctx, f, r, deadline) }
 	}
-	r := ro.run(ctx, m)
-	r.DryRun, r.Ticket = opts.DryRun, ro.ticket(r.memory.roster)
-	r.Ticket.Changes, r.Ticket.Downgrade = r.changes, opts.Downgrade
-	return ro.finish(ctx, r.Result)
+	f, r := ro.run(ctx, s, then)
+
+	r.DryRun, r.Ticket = opts.DryRun, ro.ticket()
+	r.Ticket.Downgrade = opts.Downgrade
+	if f.fleet != nil {
+		r.Ticket.Waivers = waiversUsed(f.fleet.roster)
+	}
+	if r.Gate != nil && r.Gate.Changed {
+		r.Ticket.Changes = f.gate.Pending
+	}
+	return ro.finish(ctx, r)
 }
 
-// open acts on a round that has just passed. It reports true if the round no longer
-// holds and must be made again; any other trouble is added to the round's result.
-func (ro *Rollout) open(ctx context.Context, m mode, r *round, deadline time.Time) (contended bool) {
-	// A gate opens behind its fence. An open gate changes first, since only that write shows that this run's plan wins.
-	if !r.gate.state.Enabled {
-		ro.applyFence(ctx, m, r)
+// open changes the fence and then the gate. The fence goes first, so that the gate opens
+// behind it, and so that a fence which fails its trial leaves the gate as it was.
+func (ro *Rollout) open(ctx context.Context, f facts, r *Result, deadline time.Time) (done bool) {
+	plan := f.fence.Plan
+	raising := fence.NewRaising(ro.Pool, plan)
+	var written gatekeeper.Written
+	if ro.raiseFence(ctx, raising, f, r) {
+		change := ro.change()
+		change.Requirement, change.Waivers = verify.Requirement(ro.Plan), waiversUsed(f.fleet.roster)
+		change.Counts = &gatekeeper.Counts{
+			Lifecycle: r.Records.Lifecycle, Legacy: r.Records.Legacy, Unverifiable: r.Records.Unverifiable, Publishers: len(r.Publishers),
+		}
+		written = gatekeeper.Open(ctx, ro.Pool, f.gate.State, f.fleet.heartbeats, f.gate.UpToDate(), change)
 	}
-	if !r.passed() {
+
+	// Whichever way that went, the nodes are left as the gate wants them.
+	if plan.Differs() || (plan.Standing == nil && (plan.Recorded() || len(f.fence.Kept.Needed) > 0)) {
+		ended, status := raising.End(ctx)
+		if !written.Contended {
+			r.Fence = ended.Section(status)
+			r.add(CheckFence, status.Findings()...)
+		}
+		if superseded := ended.Gate(); written.State != nil && superseded.RolledBack {
+			r.add(CheckGate, gatekeeper.Superseded(superseded))
+			written.State = &superseded
+		}
+	}
+	if written.Contended {
 		return false
 	}
-
-	change := ro.change()
-	change.Requirement, change.Waivers = verify.Requirement(ro.Plan), waiversUsed(r.memory.roster)
-	change.Counts = &gatekeeper.Counts{
-		Lifecycle: r.Records.Lifecycle, Legacy: r.Records.Legacy, Unverifiable: r.Records.Unverifiable, Publishers: len(r.Publishers),
+	r.setWritten(written)
+	if written.State != nil && r.passed() {
+		r.Gate.Promise = PromiseHolds
+		ro.awaitAcknowledgements(ctx, r, deadline)
 	}
-	judged, pending := r.gate.state, r.Gate.Pending
-	upToDate := judged.Enabled && r.gate.lost == nil && len(pending) == 0
+	return true
+}
 
-	node, err := ro.write(ctx, r.Result, change.ID, func(store *gatekeeper.Store, retry bool) (gate.State, error) {
-		if !upToDate && !retry {
-			return store.Open(ctx, judged.Epoch, r.heartbeats, change)
+// raiseFence reports whether the planned fence is up, has passed its trial and is recorded.
+func (ro *Rollout) raiseFence(ctx context.Context, raising *fence.Raising, f facts, r *Result) bool {
+	plan := f.fence.Plan
+	if plan.Differs() {
+		if status := raising.Begin(ctx); !status.Reached() {
+			r.add(CheckFence, status.Findings()...)
+			return false
 		}
-		// A retry only finds out whether the write was made: by now the probes are too old to make it.
-		state, err := store.Read(ctx)
-		written := state.ChangeID == change.ID
-		stillUpToDate := upToDate && state.ChangeID == judged.ChangeID
-		if err == nil && !written && !stillUpToDate {
-			err = gatekeeper.ErrEpochMoved
+	}
+	// A library publisher reports its scripts, so it has been judged already.
+	if stock := f.fleet.roster.Stock(); plan.Narrows() && len(stock) > 0 {
+		tried := raising.Try(ctx, stock)
+		r.add(CheckFence, tried.Findings()...)
+		if tried.Failed() || ctx.Err() != nil {
+			return false
 		}
-		return state, err
-	})
-	if errors.Is(err, gatekeeper.ErrEpochMoved) || errors.Is(err, gatekeeper.ErrNewPublisher) {
+	}
+	if plan.Planned == nil && !plan.Recorded() {
 		return true
 	}
-	if err != nil {
-		r.add(CheckGate, gateProblem(node, err))
-		return false
-	}
-	ro.applyFence(ctx, m, r)
-	ro.tryFence(ctx, r)
-	r.changes = pending
-	if !r.passed() {
-		return false
-	}
-	r.Gate.Promise = PromiseHolds
-	if ro.Wait > 0 {
-		ro.awaitAcknowledgements(ctx, r.Result, deadline)
-	}
-	return false
+	err := raising.Adopt(ctx)
+	r.add(CheckFence, fence.RecordFindings(err)...)
+	return err == nil
 }
 
-func keptChanging() finding.Finding {
-	return gateFinding(finding.Unknown, finding.GateContended,
-		"the fleet, the gate or its node kept changing between the check and the write", "Run apply again, with --wait.")
+// Rollback closes the gate, for which it needs only the gate's node. It then lifts the fence wherever it can.
+func (ro *Rollout) Rollback(ctx context.Context) Result {
+	deadline := time.Now().Add(ro.Wait)
+	ro.Pool.Insist(true)
+	r := ro.result("rollback")
+	r.Ticket = ro.ticket()
+	written := gatekeeper.RollBack(ctx, ro.Pool, ro.change())
+	r.setWritten(written)
+
+	switch {
+	case written.Troubles.Lasting():
+		return ro.finish(ctx, r)
+	case written.State != nil && written.State.Enabled:
+		r.add(CheckGate, gatekeeper.Superseded(*written.State))
+		return ro.finish(ctx, r)
+	}
+	lifted := fence.LiftAll(ctx, ro.Pool, ro.Plan)
+	if findings := lifted.Findings(); len(findings)+len(lifted.Nodes) > 0 {
+		r.Fence, r.FenceLeft = lifted.Plan.Section(lifted.Status), lifted.Left()
+		r.add(CheckFence, findings...)
+	}
+	if written.State != nil {
+		r.add(CheckGate, gatekeeper.Closed())
+		ro.awaitAcknowledgements(ctx, r, deadline)
+	}
+	return ro.finish(ctx, r)
+}
+
+const (
+	acknowledgePause = 200 * time.Millisecond
+	// acknowledgeFloor is waited even if the checks used up --wait: a follower needs two seconds.
+	acknowledgeFloor = 3 * time.Second
+)
+
+// awaitAcknowledgements waits, if the command has --wait, until every publisher has applied the result's gate.
+func (ro *Rollout) awaitAcknowledgements(ctx context.Context, r *Result, deadline time.Time) {
+	deadline = route.Later(deadline, time.Now().Add(acknowledgeFloor))
+	want := *r.Gate
+	for {
+		node, _ := ro.Pool.Locate(ctx, gate.StateKey)
+		g := gatekeeper.Inspect(ctx, node, gatekeeper.Intent{})
+		if ro.Wait == 0 {
+			// They are for the report only: a damaged registry must not spoil a change that was made.
+			if g.Reading != nil && g.State.ChangeID == want.ChangeID {
+				r.Gate.Acknowledgements = g.Acknowledgements()
+			}
+			return
+		}
+		findings := g.ReadFindings()
+		if g.Reading != nil {
+			r.Gate = gateSection(g)
+			r.Gate.Pending = nil
+			if g.State.Enabled != want.Enabled || g.State.Epoch < want.Epoch {
+				r.add(CheckGate, gatekeeper.Superseded(g.State))
+				return
+			}
+			if g.State.ChangeID == want.ChangeID {
+				r.Gate.Changed, r.Gate.Promise = want.Changed, want.Promise
+			}
+			r.Gate.Awaits = len(g.Awaited()) > 0
+			findings = append(findings, gatekeeper.NotApplied(g.Awaited(), g.State)...)
+		}
+		applied := !g.Troubles.Block() && !r.Gate.Awaits
+		if applied || !time.Now().Before(deadline) || !shards.Pause(ctx, acknowledgePause) {
+			r.add(CheckGate, findings...)
+			return
+		}
+		if ro.OnWait != nil {
+			ro.OnWait(*r)
+		}
+	}
+}
+
+// change starts a history entry.
+func (ro *Rollout) change() gatekeeper.Change {
+	return gatekeeper.Change{
+		ID: rand.Text(), By: ro.By, Reason: ro.Reason,
+		Plan: ro.Plan.Name, PlanDigest: ro.Plan.Digest, Environment: ro.Plan.Environment,
+	}
+}
+
+func (ro *Rollout) ticket() *Ticket {
+	t := &Ticket{By: ro.By, Reason: ro.Reason, PlanDigest: ro.Plan.Digest}
+	if ro.Plan.Digest != "" {
+		t.Requirement = verify.Requirement(ro.Plan)
+	}
+	return t
+}
+
+func waiversUsed(roster verify.Roster) []gatekeeper.Waiver {
+	var used []gatekeeper.Waiver
+	for _, w := range roster.Waivers {
+		used = append(used, gatekeeper.Waiver{Publisher: w.Publisher, Reason: w.Reason, Until: w.Until})
+	}
+	return used
 }

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,7 +9,10 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/prose"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/verify"
 )
 
 // Changes is how a round of watch differs from the one before.
@@ -25,47 +29,93 @@ type Changes struct {
 // drift remembers earlier rounds, to find what no single round shows. What a
 // round could not read stays as it was last seen.
 type drift struct {
-	started  bool
-	findings []finding.Finding
-	nodes    map[string]shards.Role
-	gate     gate.State
+	started bool
+	// findings are those that have been announced, and heldSince says when each that was held back first appeared.
+	findings  []finding.Finding
+	heldSince map[finding.Finding]time.Time
+	// publishers counts those of the last round. progress is the share of hosts that was last announced as current, in steps.
+	publishers, progress int
+	nodes                map[string]shards.Role
+	gate                 gate.State
 	// newest is the latest change seen, which gate differs from only if Redis lost it.
 	newest gate.State
 }
 
 // observe adds to r the findings that rest on earlier rounds, and sets its Changes.
-func (d *drift) observe(r *Result, events []string) {
-	c := &Changes{At: time.Now().UTC(), First: !d.started, Events: []string{}}
+// lossKnown says that the round itself has found that Redis lost a change of the gate.
+func (d *drift) observe(r *Result, lossKnown bool, events []string, now time.Time) {
+	c := &Changes{At: now.UTC(), First: !d.started, Events: []string{}}
 	if r.Gate != nil {
 		c.Events = append(c.Events, d.observeGate(r.Gate.State)...)
 	}
-	// The round itself finds a loss that the history or a heartbeat shows.
-	if d.gate.ChangeID != d.newest.ChangeID && !r.blockedBy(finding.GateVanished) {
-		lost := vanished(finding.Fail, d.newest)
-		lost.Hint = "Only this watcher remembers it. Run `routegate apply` or `routegate rollback` again, whichever was last."
-		r.add(CheckGate, lost)
+	if d.gate.ChangeID != d.newest.ChangeID && !lossKnown {
+		r.add(CheckGate, gatekeeper.Forgotten(d.newest))
 		if r.Gate != nil && r.Gate.Enabled {
 			r.Gate.Promise = PromiseBroken
 		}
 	}
-	c.Events = append(c.Events, d.observeNodes(r)...)
-	c.Events = append(c.Events, events...)
-	c.Appeared, c.Cleared = without(r.Findings, d.findings), without(d.findings, r.Findings)
-	d.started, d.findings = true, r.Findings
+	c.Events = append(append(c.Events, d.observeNodes(r)...), events...)
+
+	deploying := slices.ContainsFunc(r.Publishers, func(p verify.Publisher) bool { return p.State == verify.Outdated })
+	news := d.holdBack(r.Findings, deploying && d.started, now)
+	c.Appeared, c.Cleared = without(news, d.findings), without(d.findings, news)
 	if r.Records == nil || !r.Records.Complete {
 		// A round that could not see a finding's evidence has not seen it clear.
-		d.findings, c.Cleared = merged(r.Findings, c.Cleared), []finding.Finding{}
+		news, c.Cleared = merged(news, c.Cleared), []finding.Finding{}
 	}
+	if progress := d.observeDeploy(r.Publishers); deploying {
+		c.Cleared = slices.DeleteFunc(c.Cleared, func(f finding.Finding) bool { return f.InDeploy == finding.ClearsAsProgress })
+		if progress != "" && d.started {
+			c.Events = append(c.Events, progress)
+		}
+	}
+	d.started, d.findings, d.publishers = true, news, len(r.Publishers)
 	if c.First || len(c.Appeared)+len(c.Cleared)+len(c.Events) > 0 {
 		r.Changes = c
 	}
 }
 
-// without returns the findings of a that b lacks. Messages are not compared: they hold counts.
-func without(a, b []finding.Finding) []finding.Finding {
-	identity := func(f finding.Finding) finding.Finding {
-		return finding.Finding{Level: f.Level, Code: f.Code, Subject: f.Subject, Group: f.Group}
+// lastsFor is how long a finding that comes and goes in a deploy must stay to be announced. A restart clears within it.
+const lastsFor = 2 * verify.QuietTime
+
+// holdBack returns the findings without those that are only the noise of a deploy so far. The verdict still has them.
+func (d *drift) holdBack(findings []finding.Finding, deploying bool, now time.Time) []finding.Finding {
+	held := map[finding.Finding]time.Time{}
+	for _, f := range without(findings, d.findings) {
+		since := cmp.Or(d.heldSince[identity(f)], now)
+		if deploying && f.InDeploy == finding.ComesAndGoes && now.Sub(since) < lastsFor {
+			held[identity(f)] = since
+		}
 	}
+	d.heldSince = held
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return !held[identity(f)].IsZero() })
+}
+
+// progressSteps is how many lines of progress a whole deploy gets.
+const progressSteps = 5
+
+// observeDeploy returns a line when a further step of the hosts has become current.
+func (d *drift) observeDeploy(publishers []verify.Publisher) string {
+	current, all := verify.Hosts(publishers)
+	step := progressSteps * current / max(all, 1)
+	rose := step > d.progress
+	// A host that restarts does not take a step back.
+	if rose || step < d.progress-1 {
+		d.progress = step
+	}
+	if !rose {
+		return ""
+	}
+	return fmt.Sprintf("%s of %s current", prose.Number(current), prose.Count(all, "host"))
+}
+
+// identity leaves out the message, which holds counts.
+func identity(f finding.Finding) finding.Finding {
+	return finding.Finding{Level: f.Level, Code: f.Code, Subject: f.Subject, Group: f.Group}
+}
+
+// without returns the findings of a that b lacks.
+func without(a, b []finding.Finding) []finding.Finding {
 	known := map[finding.Finding]bool{}
 	for _, f := range b {
 		known[identity(f)] = true

@@ -3,26 +3,42 @@ package migrate
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/route"
 	"example.com/routegate/lua"
+	"example.com/routegate/migrate/audit"
+	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
 	"example.com/routegate/verify"
 )
 
-// Explanation is one record, and what each delete would do to it.
+// explainPauses give one further look: a person is waiting.
+var explainPauses = auditPauses[:1]
+
+// Explanation is one sandbox's route, and what is known of the sandbox.
 type Explanation struct {
 	Key  string `json:"key"`
 	Node string `json:"node"`
+	// Record has no class if there is none.
 	route.Record
-	// OwnerState is empty without a plan, and for a record that names no owner.
+	// WrittenAt is zero if the record does not tell. ExpiresIn is nil for one that never expires.
+	WrittenAt time.Time `json:"written_at,omitzero"`
+	ExpiresIn *int64    `json:"expires_in_seconds"`
+	Deletes   []Effect  `json:"deletes"`
+
+	// The rest needs a plan. Route is empty if there is no record, and no publisher lists the sandbox.
+	Route audit.State `json:"route,omitempty"`
+	// RunsOn is the address of a publisher that lists the sandbox.
+	RunsOn     string       `json:"runs_on,omitempty"`
 	OwnerState verify.State `json:"owner_state,omitempty"`
-	// ExpiresIn is nil for a record that never expires.
-	ExpiresIn *int64   `json:"expires_in_seconds"`
-	Deletes   []Effect `json:"deletes"`
+	// Probe says what came of asking the owner's address.
+	Probe string `json:"probe,omitempty"`
 }
 
 // Effect is what a script of one contract would do to a record.
@@ -31,88 +47,102 @@ type Effect struct {
 	Effect   string       `json:"effect"`
 }
 
-// Explain reads the record of one sandbox, given by ID or by its whole key. With a Verifier it
-// judges the owner too. cannotProbe says why there is no Verifier although there is a plan.
+// Explain reads the record of one sandbox, given by ID or by its whole key. With a Verifier it asks
+// whether the route is right. cannotProbe says why there is no Verifier although there is a plan.
 func (ro *Rollout) Explain(ctx context.Context, id string, cannotProbe error) Result {
 	r := ro.result("explain")
-	if !ro.checkEnvironment(ctx, r, CheckRecords) {
+	if !ro.isOurs(ctx, r) {
 		return ro.finish(ctx, r)
 	}
-	key := ro.Plan.Records.Prefix + strings.TrimPrefix(id, ro.Plan.Records.Prefix)
+	id = strings.TrimPrefix(id, ro.Plan.Records.Prefix)
+	key := ro.Plan.Records.Prefix + id
 	node, _ := ro.Pool.Locate(ctx, key)
-	if node.Err != nil {
-		r.add(CheckRecords, node.Problem(node.Err))
+	record, err := scan.Record{}, node.Err
+	if err == nil {
+		record, err = scan.Read(ctx, node, key)
+	}
+	if err != nil {
+		r.add(CheckRecords, shards.Faults{node.Fault(err)}.Findings()...)
 		return ro.finish(ctx, r)
 	}
-	record, ttl, err := scan.Read(ctx, node, key)
+
+	e := &Explanation{Key: key, Node: node.Addr, Record: record.Record, WrittenAt: record.Written.UTC(), Deletes: ro.effects(record.Record)}
+	if !record.Expires.IsZero() {
+		e.ExpiresIn = new(int64(math.Ceil(max(time.Until(record.Expires), 0).Seconds())))
+	}
+	r.add(CheckRecords)
 	switch {
-	case err != nil:
-		r.add(CheckRecords, node.Problem(err))
-	case record.Class == "":
-		r.add(CheckRecords, finding.Finding{
-			Level: finding.Fail, Code: finding.RecordAbsent, Subject: key, Message: node.Addr + " has no record " + key,
-			Hint: "Check the ID and the prefix. If its sandbox still runs, an old publisher's late delete may have removed it: run `routegate verify`.",
+	case cannotProbe != nil:
+		r.add(CheckRoutes, finding.Finding{
+			Level: finding.Unknown, Code: finding.PublisherUnchecked, Subject: id,
+			Message: "no host was asked: " + cannotProbe.Error(), Hint: "Put that right to see whether the sandbox runs.",
 		})
-	default:
-		r.Record = &Explanation{Key: key, Node: node.Addr, Record: record, Deletes: effects(record)}
-		if ttl != nil {
-			r.Record.ExpiresIn = new(int64(math.Ceil(ttl.Seconds())))
+	case ro.Verifier != nil:
+		ro.explainRoute(ctx, r, e, id, node, record)
+	}
+	if record.Gone() && e.Route == "" {
+		hint := "Check the ID and the prefix. With a plan, explain asks the hosts whether the sandbox runs."
+		if ro.Verifier != nil {
+			hint = "No host that was asked runs it either. Check the ID: the sandbox may have ended or be paused."
 		}
-		r.add(CheckRecords)
-		ro.explainOwner(ctx, r, cannotProbe)
+		r.add(CheckRecords, finding.Finding{
+			Level: finding.Fail, Code: finding.RecordAbsent, Subject: key, Message: node.Addr + " has no record " + key, Hint: hint,
+		})
+	}
+	if !record.Gone() || e.Route != "" {
+		r.Record = e
 	}
 	return ro.finish(ctx, r)
 }
 
-// explainOwner only ever warns: the record is explained even if its owner cannot be judged.
-func (ro *Rollout) explainOwner(ctx context.Context, r *Result, cannotProbe error) {
-	owner := ownerOf(&r.Record.Record)
-	switch {
-	case owner == spool.Owner{}:
-	case cannotProbe != nil:
-		r.Record.OwnerState = verify.Unknown
-		r.add(CheckRecords, finding.Finding{
-			Level: finding.Warn, Code: finding.PublisherUnchecked, Subject: ownerName(owner),
-			Message: "the owner was not asked: " + cannotProbe.Error(), Hint: "Put that right to see its state.",
-		})
-	case ro.Verifier != nil:
-		// An owner that answers needs no scan. Whether a silent one is gone depends on all of its records.
-		alone := scan.Census{Complete: true, Counts: scan.Counts{Total: 1}}
-		alone.Owners = []scan.Owner{{ID: owner.ID, IP: owner.IP, Counts: alone.Counts}}
-		check := ro.checkOwners(ctx, r.Command, memory{scan: lastScan{census: alone}})
-		if check.isGone(owner) {
-			check = ro.checkOwners(ctx, r.Command, memory{})
+// explainRoute asks the record's own host first. Only if that does not vouch for the route does it take the whole fleet and a scan.
+func (ro *Rollout) explainRoute(ctx context.Context, r *Result, e *Explanation, id string, node shards.Node, record scan.Record) {
+	found := ro.askOwner(ctx, id, node, record)
+	if found == nil || found.Right == 0 {
+		a := ro.audit(ctx, id, explainPauses)
+		defer a.records.Reset()
+		r.add(CheckRecords, a.scan.Findings()...)
+		if a.fleet == nil {
+			return
 		}
-		r.Record.OwnerState = check.state(owner)
-		r.add(CheckRecords, asWarnings(check.doubts)...)
+		r.add(CheckRoutes, slices.Concat(a.fleet.troubles.Findings(), a.Doubts())...)
+		found = a.Result
 	}
+	e.Route, e.RunsOn = found.Verdict(), found.RunsOn(id)
+	if e.Route == "" && !record.Gone() {
+		e.Route = audit.NotKnown // it changed while it was being looked at
+	}
+	e.OwnerState = found.Roster.Owners[record.Owner()].State
+	for _, p := range found.Roster.Publishers {
+		if slices.Contains(p.Owners, record.Owner()) {
+			e.Probe = p.Name() + " " + p.Why()
+		}
+	}
+	r.add(CheckRoutes, found.Explain(id, e.Route, record.Owner(), ro.Flags)...)
 }
 
-func effects(record route.Record) []Effect {
-	const race = "deletes it for any VM of its execution, even a replaced one"
-	owner, legacy, lifecycle := "refuses it as unverifiable", "refuses it as unverifiable", "refuses it"
-	if record.HasLifecycleKey {
-		legacy = "refuses it: the owner is required"
+func (ro *Rollout) askOwner(ctx context.Context, id string, node shards.Node, record scan.Record) *audit.Result {
+	v, hasAddress := ro.Verifier.ForHost(record.OrchestratorIP)
+	one := new(spool.Spool)
+	if !hasAddress || one.Add(node, []scan.Record{record}) != nil {
+		return nil
 	}
-	switch record.Class {
-	case route.Lifecycle:
-		owner = "deletes it only for the VM with all three IDs"
-	case route.Legacy:
-		legacy = race
+	roster := v.Round(ctx, verify.Evidence{Owners: map[route.Owner]route.Holdings{record.Owner(): {Records: 1}}, WithLists: true})
+	return audit.Run(ctx, audit.Job{
+		Records: one, Prefix: ro.Plan.Records.Prefix, Roster: roster, Only: id,
+		Reread: func([]string, func(*scan.Record)) shards.Faults { return nil },
+	})
+}
+
+// effects describes the plan's delete scripts, or without a plan those of every contract that goes by IDs.
+func (ro *Rollout) effects(record route.Record) []Effect {
+	contracts := []lua.Contract{lua.OwnerDelete, lua.LegacyDelete, lua.LifecycleDelete}
+	effects := []Effect{}
+	for _, contract := range contracts {
+		pinned := slices.ContainsFunc(ro.Plan.Scripts, func(s lua.Script) bool { return s.Contract == contract })
+		if record.Class != "" && (pinned || ro.Plan.Digest == "") {
+			effects = append(effects, Effect{contract, pin.Effect(contract, record)})
+		}
 	}
-	switch {
-	case record.Reason.OverLimit():
-		const unjudged = "may or may not delete it: the record is too large to judge"
-		owner, legacy, lifecycle = unjudged, unjudged, unjudged
-	case record.Reason == route.NotJSON:
-		// Redis's parser accepts some of what strict JSON forbids, such as NaN.
-		const unsure = "refuses it, unless Redis's laxer parser can read it"
-		owner, legacy, lifecycle = unsure, unsure, unsure
-	case record.Reason == route.NotForLua, record.ExecutionID == "":
-	case record.LifecycleID == "":
-		lifecycle = race
-	default:
-		lifecycle = "deletes it only for the VM with its execution and lifecycle"
-	}
-	return []Effect{{lua.OwnerDelete, owner}, {lua.LegacyDelete, legacy}, {lua.LifecycleDelete, lifecycle}}
+	return effects
 }

@@ -6,6 +6,8 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/migrate/audit"
+	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
@@ -24,6 +26,8 @@ const (
 	CheckPublishers Check = "publishers"
 	CheckFence      Check = "fence"
 	CheckGate       Check = "gate"
+	CheckRoutes     Check = "routes"
+	CheckPrune      Check = "prune"
 	// CheckFinished appears only when a command was cut short.
 	CheckFinished Check = "finished"
 )
@@ -51,18 +55,66 @@ type Result struct {
 	Scripts    []pin.Script       `json:"scripts,omitzero"`
 	Publishers []verify.Publisher `json:"publishers,omitzero"`
 	// OtherClients counts the hosts connected to Redis that turned out not to be publishers.
-	OtherClients int          `json:"other_clients,omitempty"`
-	Gate         *Gate        `json:"gate,omitempty"`
-	Fence        *Fence       `json:"fence,omitempty"`
-	Record       *Explanation `json:"record,omitempty"`
-	Prune        *Pruning     `json:"prune,omitempty"`
-	Changes      *Changes     `json:"changes,omitempty"`
+	OtherClients int            `json:"other_clients,omitempty"`
+	Gate         *Gate          `json:"gate,omitempty"`
+	Fence        *fence.Section `json:"fence,omitempty"`
+	Audit        *audit.Result  `json:"audit,omitempty"`
+	Record       *Explanation   `json:"record,omitempty"`
+	Prune        *Pruning       `json:"prune,omitempty"`
+	Changes      *Changes       `json:"changes,omitempty"`
 
 	// ExpectedPass is when expiry alone will have brought the legacy records within their limit.
 	ExpectedPass time.Time `json:"expected_pass_at,omitzero"`
 
+	// OrphansKnown is set if the hosts have spoken for every record, and every running sandbox has its route.
+	OrphansKnown bool `json:"-"`
+	// GateUnconfirmed is set if the gate may or may not have changed, and FenceLeft if a rollback may have left the fence up.
+	GateUnconfirmed, FenceLeft bool `json:"-"`
+
 	// Checks splits the findings by what they bear on. One finding may bear on several.
 	Checks []Outcome `json:"-"`
+}
+
+// Gate is the gate's section of a result.
+type Gate struct {
+	gate.State
+	// Changed is set if this command made the last change.
+	Changed bool `json:"changed"`
+	// Promise is set by a command that checks the fleet against an open gate.
+	Promise Promise `json:"promise,omitempty"`
+	// Pending says in words what apply would change about an open gate.
+	Pending          []string                     `json:"pending,omitempty"`
+	History          []gatekeeper.HistoryEntry    `json:"history,omitzero"`
+	Acknowledgements []gatekeeper.Acknowledgement `json:"acknowledgements,omitzero"`
+	// Foreign is set if the gate is another environment's, and Awaits if the wait for acknowledgements ran out.
+	Foreign, Awaits bool `json:"-"`
+}
+
+// Promise is whether the fleet is still what an open gate requires. It can hold
+// while a command fails: the plan may ask for more than the gate does.
+type Promise string
+
+// The answers.
+const (
+	PromiseHolds     Promise = "holds"
+	PromiseBroken    Promise = "broken"
+	PromiseUnchecked Promise = "unknown"
+)
+
+// gateSection is nil if the gate could not be read.
+func gateSection(g gatekeeper.Check) *Gate {
+	if g.Reading == nil {
+		return nil
+	}
+	section := &Gate{State: g.State, Acknowledgements: g.Acknowledgements(), Foreign: g.Foreign}
+	section.Environment = g.Environment()
+	if !g.Foreign {
+		section.Pending = g.Pending
+	}
+	if intended := g.Intended(); intended.RolledBack && !g.State.Enabled {
+		section.RolledBack, section.By, section.Reason, section.ChangedAt = true, intended.By, intended.Reason, intended.ChangedAt
+	}
+	return section
 }
 
 // Target is the Redis that a command worked on.
@@ -127,9 +179,22 @@ func merged(a, b []finding.Finding) []finding.Finding {
 
 func (r *Result) passed() bool { return r.Verdict == finding.Passed }
 
-// blockedBy reports whether a fail or unknown finding has one of the codes.
-func (r *Result) blockedBy(codes ...finding.Code) bool {
-	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
-		return f.Level != finding.Warn && slices.Contains(codes, f.Code)
-	})
+func (r *Result) setRoster(roster verify.Roster) {
+	r.Publishers, r.OtherClients = append([]verify.Publisher{}, roster.Publishers...), roster.OtherClients
+}
+
+func (r *Result) countOrphans(found *audit.Result) {
+	r.Records.Orphaned, r.Records.OrphanedWithoutExpiry = new(found.Orphans()), new(found.NeverExpire)
+	r.OrphansKnown = found.Complete && found.NotKnown+found.Unchecked+found.Missing == 0
+}
+
+func (r *Result) setWritten(w gatekeeper.Written) {
+	r.add(CheckGate, w.Findings()...)
+	r.GateUnconfirmed = w.Unconfirmed
+	switch {
+	case w.Unconfirmed:
+		r.Gate = nil
+	case w.State != nil && (r.Gate == nil || r.Gate.ChangeID != w.State.ChangeID):
+		r.Gate = &Gate{State: *w.State, Changed: w.Changed}
+	}
 }

@@ -2,23 +2,48 @@ package migrate
 
 import (
 	"context"
-	"slices"
+	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
-	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/audit"
+	"example.com/routegate/migrate/clients"
+	"example.com/routegate/migrate/feed"
+	"example.com/routegate/migrate/fence"
+	"example.com/routegate/migrate/gatekeeper"
+	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/plans"
 	"example.com/routegate/verify"
 )
 
-// memory is what one round hands to the next. The first round starts from the zero value.
-type memory struct {
-	// firstGate is the gate as the command first read it.
-	firstGate *gate.State
-	scan      lastScan
-	scripts   scriptMemory
-	roster    verify.Result
+// effect is the most that a command may change in Redis.
+type effect int
+
+const (
+	readOnly effect = iota
+	// repairs loads the scripts, and makes the fence match the gate.
+	repairs
+	// applies also changes the fence and the gate, once every check has passed.
+	applies
+)
+
+// scope is what a command checks and may change. Only this file and judge.go read it: each stage is given plain values.
+type scope struct {
+	command                            string
+	gate, records, scripts, publishers bool
+	effect                             effect
+	// apply is set for apply, with or without --dry-run.
+	apply *ApplyOptions
+}
+
+func everything(command string) scope {
+	return scope{command: command, gate: true, records: true, scripts: true, publishers: true}
+}
+
+func (s scope) downgrades() bool { return s.apply != nil && s.apply.Downgrade }
+
+func (s scope) fencePurpose() fence.Purpose {
+	return fence.Purpose{Repairs: s.effect != readOnly, Applies: s.apply != nil}
 }
 
 // effort is how much of the earlier rounds' work a round does again.
@@ -31,102 +56,171 @@ const (
 	fromScratch
 )
 
-// round is one run of a command's checks.
-type round struct {
-	*Result
-	memory memory
+// facts are all that one round has established. A part is nil if it was not needed, or not reached.
+type facts struct {
+	at     time.Time
 	effort effort
-	// gate is nil if it was not needed or could not be read.
-	gate *gateReading
-	// heartbeats are those that the roster was judged with.
-	heartbeats []gate.Heartbeat
-	// repairs says in words what the round put right.
-	repairs []string
-	// changes says in words what apply changed about an open gate, and fenceChanged whether it changed an ACL.
-	changes      []string
-	fenceChanged bool
+	// unreached is set if not even the operator's own address was of use.
+	unreached *shards.Fault
+
+	gate *gatekeeper.Check
+	// recordErr is why the fence's record cannot be read.
+	recordErr error
+	census    *census
+	// unfollowed says why writes are not followed.
+	unfollowed *shards.Fault
+	orphans    *audit.Result
+
+	// topology and faults are of the nodes on which the scripts and the fence were checked.
+	topology shards.Topology
+	faults   shards.Faults
+	scripts  *scripts
+	fence    *fence.Review
+	fleet    *fleet
 }
 
-// round makes a command's checks once. It reads the gate first, so that any later
-// change shows in the epoch. It probes last, right before the gate may open.
-func (ro *Rollout) round(ctx context.Context, m mode, earlier memory, e effort) *round {
-	r := &round{Result: ro.result(m.command), memory: earlier, effort: e}
+// memory is what one round hands to the next. The first round starts from the zero value.
+type memory struct {
+	// firstGate is the gate as the command first read it.
+	firstGate *gate.State
+	census    census
+	audit     lastAudit
+	scripts   scripts
+	clients   clients.Listing
+	roster    verify.Memory
+}
 
-	if m.makes(CheckPublishers) || ro.Plan.Environment != "" {
+// round makes a command's checks once. It reads the gate first, so that any later change shows
+// in the epoch. It probes last, right before the gate may open. writes is nil for a command that makes one round.
+func (ro *Rollout) round(ctx context.Context, s scope, writes *feed.Feed, m memory, e effort) (facts, memory) {
+	f := facts{at: time.Now(), effort: e}
+	var fencePlan *fence.Plan
+	if s.publishers || ro.Plan.Environment != "" {
 		node, reached := ro.Pool.Locate(ctx, gate.StateKey)
 		if !reached {
-			ro.checkWithoutRedis(ctx, m, r, node.Problem(node.Err))
-			return r
+			// This spares each check its own timeout.
+			f.unreached, m.census = new(node.Fault(node.Err)), census{}
+			if s.publishers {
+				f.fleet, m.roster = ro.probeWithoutRedis(ctx, m.roster)
+			}
+			return f, m
 		}
-		if mayGoOn := ro.checkGate(ctx, m, r, node); !mayGoOn {
-			return r
+		f.gate, fencePlan, f.recordErr = ro.readGate(ctx, s, node, m.firstGate)
+		if f.gate.Reading != nil && m.firstGate == nil {
+			m.firstGate = &f.gate.State
+		}
+		if f.gate.MayBeForeign() {
+			return f, m
 		}
 	}
 
-	if m.makes(CheckRecords) || m.makes(CheckPublishers) {
-		ro.takeCensus(ctx, m, r)
+	if s.records || s.publishers {
+		m.census = ro.takeCensus(ctx, writes, m.census, e, s.publishers)
+		f.census = new(m.census)
+	}
+	if writes != nil {
+		f.unfollowed = writes.Unfollowed()
+	}
+	if s.records && s.publishers && ro.Plan.Records.MaxOrphaned != nil && ro.Plan.Publishers.Probe.Type == plans.ProbeGRPC && f.census.Complete {
+		m.audit = ro.auditIfDue(ctx, m.audit, e)
+		f.orphans = m.audit.Result
+	}
+
+	// The publishers are probed between the two readings of the topology, so that a node which restarts meanwhile is checked again.
+	check := func(t shards.Topology) shards.Faults {
+		var faults shards.Faults
+		depth := s.depth(f.gate, m.scripts, t)
+		if s.scripts {
+			m.scripts = m.scripts.after(pin.Run(ctx, t.Nodes, ro.Plan.Scripts, depth), depth, t)
+			f.scripts, faults = new(m.scripts), m.scripts.Faults
+		}
+		if fencePlan != nil {
+			f.fence = new(ro.reviewFence(ctx, s, t, *fencePlan, f.gate.Reading))
+		}
+		if s.publishers {
+			if e == fromScratch || !m.clients.Fresh(time.Now()) {
+				m.clients = clients.List(ctx, t)
+			}
+			f.fleet = ro.checkFleet(ctx, evidence(s, f, writes, m.roster), m.clients)
+			m.roster = f.fleet.roster.Memory
+		}
+		if s.effect == applies && depth != pin.Check && f.scripts.Sound() {
+			// A script cache can be flushed during the probes without any change of topology.
+			m.scripts = m.scripts.after(pin.Run(ctx, t.Nodes, ro.Plan.Scripts, pin.Load), pin.Load, t)
+			f.scripts, faults = new(m.scripts), m.scripts.Faults
+		}
+		return faults
 	}
 	switch {
-	case m.makes(CheckScripts):
-		ro.checkNodes(ctx, m, r)
-	case m.makes(CheckPublishers):
-		ro.checkPublishers(ctx, m, r, ro.Pool.Discover(ctx, shards.Primaries).Nodes).addTo(r.Result)
+	case s.scripts:
+		f.topology, f.faults = ro.Pool.Steady(ctx, shards.AllNodes, check)
+	case s.publishers:
+		check(ro.Pool.Discover(ctx, shards.Primaries))
 	}
-	if r.Records != nil {
-		ro.judgeRecords(m, r)
+	if f.orphans == nil && f.fleet != nil && f.census.Complete && len(ro.Verifier.Only()) == 0 {
+		f.orphans = audit.Estimate(f.census.Holdings(), f.fleet.roster)
 	}
-	if m.makes(CheckGate) && r.gate != nil {
-		r.judgeGateAgainstFleet()
-	}
-	return r
+	return f, m
 }
 
-// checkNodes checks the scripts and the fence on every node. The publishers are probed
-// between the same two readings of the topology, so that a node which restarts
-// during the probes is checked again.
-func (ro *Rollout) checkNodes(ctx context.Context, m mode, r *round) {
-	var fleet fleetCheck
-	var fenceFindings []finding.Finding
-	findings := ro.Pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) []finding.Finding {
-		r.Redis.ReplicasHidden = t.ReplicasHidden()
-		findings := ro.checkScripts(ctx, m, r, t)
-		if m.makes(CheckGate) && r.gate != nil {
-			fenceFindings = ro.checkFence(ctx, m, r, t.Nodes)
-		}
-		if m.makes(CheckPublishers) {
-			fleet = ro.checkPublishers(ctx, m, r, t.Nodes)
-		}
-		if m.effect == applies && finding.Judge(findings) == finding.Passed {
-			// A script cache can be flushed during the probes without any change of topology.
-			findings = ro.checkScripts(ctx, m, r, t)
-		}
-		return findings
-	})
-	r.add(CheckScripts, findings...)
-	if m.makes(CheckPublishers) {
-		fleet.addTo(r.Result)
-		r.add(CheckScripts, unusedPins(r.memory.scripts, r.Publishers)...)
+// readGate also works out the one plan for the fence that the round goes by. That is nil if it cannot be known, or is not needed.
+func (ro *Rollout) readGate(ctx context.Context, s scope, node shards.Node, first *gate.State) (*gatekeeper.Check, *fence.Plan, error) {
+	intent := gatekeeper.Intent{
+		Environment: ro.Plan.Environment, Requirement: verify.Requirement(ro.Plan), FirstEpoch: gatekeeper.NotRead,
+		Applies: s.apply != nil, Writes: s.effect == applies, Downgrade: s.downgrades(), AfterRollback: s.apply != nil && s.apply.AfterRollback,
 	}
-	if r.Fence != nil {
-		r.add(CheckFence, slices.Concat(fenceFindings, judgeFence(m, ro.Plan, r, fleet.hosts))...)
+	if first != nil {
+		intent.FirstEpoch = first.Epoch
 	}
+	if !s.publishers {
+		return new(gatekeeper.Inspect(ctx, node, intent)), nil, nil
+	}
+	record, err := fence.ReadRecord(ctx, node)
+	check := gatekeeper.Inspect(ctx, node, intent)
+	if check.Reading == nil || err != nil {
+		return &check, nil, err
+	}
+	plan := fence.NewPlan(ro.Plan, check.Intended(), record, check.Now, s.downgrades())
+	if check.State.Enabled {
+		check.Pending = append(check.Pending, plan.Pending()...)
+	}
+	return &check, &plan, nil
 }
 
-// checkWithoutRedis gives every check the one problem, which spares each its own
-// timeout. It still probes the inventory: an outdated publisher is worth knowing of.
-func (ro *Rollout) checkWithoutRedis(ctx context.Context, m mode, r *round, problem finding.Finding) {
-	r.memory.scan = lastScan{}
-	if m.makes(CheckRecords) || m.makes(CheckPublishers) {
-		r.Records = new(scan.Incomplete(ro.Plan.Records.Prefix))
+// reviewFence reads only the refusals for a command that does not judge the gate.
+func (ro *Rollout) reviewFence(ctx context.Context, s scope, t shards.Topology, plan fence.Plan, g *gatekeeper.Reading) fence.Review {
+	if !s.gate {
+		return fence.Review{Plan: plan, Log: plan.ReadLog(ctx, t.Nodes, g)}
 	}
-	for _, check := range m.checks {
-		r.add(check, problem)
-	}
+	return fence.Inspect(ctx, ro.Pool, t.Nodes, plan, g, s.fencePurpose())
+}
 
-	canProbe := m.makes(CheckPublishers) && ro.Plan.Publishers.Probe.Type != plans.ProbeHeartbeat
-	knowsAddresses := len(ro.Plan.Publishers.Inventory) > 0 || len(r.memory.roster.Publishers) > 0
-	if canProbe && knowsAddresses {
-		r.memory.roster = ro.Verifier.Round(ctx, verify.Evidence{Earlier: r.memory.roster})
-		fleetCheck{roster: r.memory.roster}.addTo(r.Result)
+// depth is how far the scripts may be taken. They are proven once for each topology.
+func (s scope) depth(g *gatekeeper.Check, earlier scripts, t shards.Topology) pin.Depth {
+	switch {
+	case s.effect == readOnly, s.effect == applies && g.Refuses():
+		return pin.Check
+	case earlier.proofs != nil && len(t.ChangeSince(earlier.provenOn)) == 0:
+		return pin.Load
 	}
+	return pin.Prove
+}
+
+// evidence is what the round knows of the publishers before it asks who is connected.
+func evidence(s scope, f facts, writes *feed.Feed, earlier verify.Memory) verify.Evidence {
+	e := verify.Evidence{Owners: f.census.Holdings(), Earlier: earlier, AskEveryClient: f.effort == fromScratch}
+	if writes != nil {
+		writes.AddWriters(e.Owners, time.Now())
+	}
+	if f.census.Complete {
+		e.ScannedAt = f.census.countedAt
+	}
+	if f.gate.Reading != nil {
+		e.OpenSince, e.GateHasPlan = f.gate.OpenSince(), f.gate.HasPlan()
+		e.ChangesGate = s.apply != nil && f.effort == fromScratch && !f.gate.UpToDate() && !f.gate.Refuses()
+	}
+	if f.fence != nil {
+		e.Refusals, e.PinsPending = f.fence.Refused(), s.apply != nil && f.fence.Plan.Widens()
+	}
+	return e
 }

@@ -4,92 +4,72 @@ import (
 	"context"
 	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/migrate/feed"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/shards"
 )
 
 // maxContention is how often, past the deadline, apply checks again because the fleet or the gate changed under it.
 const maxContention = 3
 
-// run repeats a command's round until it has passed for as long as the plan asks, or the deadline has come.
-func (ro *Rollout) run(ctx context.Context, m mode) *round {
+// commit is what a command does on a round that has passed for good. It reports
+// false if the round no longer holds, and must be made again.
+type commit func(f facts, r *Result, deadline time.Time) (done bool)
+
+// run repeats a command's round until it has passed for as long as the plan asks, or the deadline has come. then may be nil.
+func (ro *Rollout) run(ctx context.Context, s scope, then commit) (facts, *Result) {
 	began := time.Now()
-	s := situation{
-		commandBegan: began, deadline: began.Add(ro.Wait),
-		onlyScans: !m.makes(CheckPublishers), opensGate: m.effect == applies,
+	now := situation{commandBegan: began, roundBegan: began, deadline: began.Add(ro.Wait), onlyScans: !s.publishers, opensGate: then != nil}
+	var writes *feed.Feed
+	if s.publishers {
+		now.stableFor = ro.Plan.Publishers.StableFor
 	}
-	if m.makes(CheckPublishers) {
-		s.stableFor = ro.Plan.Publishers.StableFor
-	}
-	if m.makes(CheckPublishers) && (ro.Wait > 0 || s.stableFor > 0) {
-		m.feed = feed.New(ro.Pool, ro.Plan.Records.Prefix, false)
-		defer m.feed.Close()
+	if s.publishers && (ro.Wait > 0 || now.stableFor > 0) {
+		writes = feed.New(ro.Pool, ro.Plan.Records.Prefix, false)
+		defer writes.Close()
 	}
 
-	s.roundBegan = began
-	r := ro.round(ctx, m, memory{}, fromScratch)
-	contention := 0
-	for ctx.Err() == nil {
-		s = s.updated(r, ro.expectedPass(r), hopeless(m, r))
-		step := next(s)
-		if step.action == finish {
+	f, m := ro.round(ctx, s, writes, memory{}, fromScratch)
+	r := ro.judge(s, f)
+	for contention := 0; ctx.Err() == nil; {
+		now = now.updated(f, r, hopeless(s, f, m))
+		step := next(now)
+		if step.action == finish || (step.action == openGate && then(f, r, now.deadline)) {
 			break
 		}
 		if step.action == openGate {
-			if contended := ro.open(ctx, m, r, s.deadline); !contended {
-				break
-			}
 			contention++
-			if contention > maxContention && !time.Now().Before(s.deadline) {
-				r.add(CheckGate, keptChanging())
+			if contention > maxContention && !time.Now().Before(now.deadline) {
+				r.add(CheckGate, gatekeeper.Written{Contended: true}.Findings()...)
 				break
 			}
 			step.effort, step.pause = fromScratch, min(time.Duration(contention-1)*roundPause/4, roundPause)
 		}
-
 		if ro.OnWait != nil && step.pause > 0 {
-			ro.OnWait(*r.Result)
+			ro.OnWait(*r)
 		}
 		if !shards.Pause(ctx, step.pause) {
 			break
 		}
-		s.roundBegan = time.Now()
+		now.roundBegan = time.Now()
 		// A round that was cut short says less than the one before.
-		if following := ro.round(ctx, m, r.memory, step.effort); ctx.Err() == nil {
-			r = following
+		if following, remembered := ro.round(ctx, s, writes, m, step.effort); ctx.Err() == nil {
+			f, m, r = following, remembered, ro.judge(s, following)
 		}
 	}
-	return r
+	return f, r
 }
 
 // updated returns the situation after a round that has just ended.
-func (s situation) updated(r *round, expectedPass time.Time, hopeless bool) situation {
+func (s situation) updated(f facts, r *Result, hopeless bool) situation {
 	s.now = time.Now()
 	if r.passed() && !s.passed {
 		s.passingSince = s.now
 	}
-	s.passed, s.hopeless, s.expectedPass = r.passed(), hopeless, expectedPass
-	s.effort, s.scanDue = r.effort, r.memory.scan.nextDue()
+	s.passed, s.hopeless, s.expectedPass = r.passed(), hopeless, r.ExpectedPass
+	s.effort, s.scanDue = f.effort, time.Time{}
+	if f.census != nil {
+		s.scanDue = f.census.nextDue()
+	}
 	return s
-}
-
-// expectedPass is when expiry alone will have brought the legacy records within their limit, or zero.
-func (ro *Rollout) expectedPass(r *round) time.Time {
-	if ro.Plan.Records.MaxLegacy == nil || !r.blockedBy(finding.RecordsLegacy) {
-		return time.Time{}
-	}
-	left, known := r.Records.LegacyWithinLimitIn(r.Records.LegacyAllowance(ro.Plan.Records))
-	if !known {
-		return time.Time{}
-	}
-	r.ExpectedPass = r.memory.scan.ended.Add(left)
-	return r.ExpectedPass
-}
-
-// hopeless reports whether waiting cannot turn a round into a pass.
-func hopeless(m mode, r *round) bool {
-	// With no epoch to start from, --after-rollback could override a rollback made after it began.
-	blind := m.afterRollback() && r.memory.firstGate == nil
-	return blind || r.gateRefuses() || r.blockedBy(finding.ScriptBroken, finding.ScriptUnsafe)
 }

@@ -3,9 +3,12 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/feed"
+	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -28,7 +31,7 @@ const (
 type Watcher struct {
 	// Interval is the longest pause between rounds, and the pause between scans where writes cannot be followed.
 	Interval time.Duration
-	// Repin loads the scripts in every round, and restores the fence of an open gate.
+	// Repin loads the scripts in every round, and keeps the fence as the gate wants it.
 	Repin bool
 	// Report is given each round's result, with Changes set if it differs from the one before.
 	Report func(Result)
@@ -37,7 +40,7 @@ type Watcher struct {
 	redis  string
 	drift  drift
 	memory memory
-	events []string
+	events events
 	// refusal is why the files cannot be used as they are now.
 	refusal error
 }
@@ -47,63 +50,142 @@ type Watcher struct {
 func (w *Watcher) Reloaded(event string, err error) {
 	w.refusal = err
 	if err == nil {
-		w.events = append(w.events, event)
+		w.events.add(event)
 	}
 }
 
 // Watch makes rounds until ctx ends.
 func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
-	m := mode{command: "watch", checks: everyCheck, feed: feed.New(ro.Pool, ro.Plan.Records.Prefix, true)}
-	defer m.feed.Close()
-	if w.Repin {
-		m.effect = repairs
-	}
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
 	conn := ro.Pool.Connection()
 	if redis := fmt.Sprint(conn.Addr, "/", conn.DB); redis != w.redis {
 		w.redis, w.drift, w.memory = redis, drift{}, memory{}
 	}
 	// The scan and the proofs may be for another plan. Outdated publishers must not be forgotten.
 	w.memory = memory{roster: w.memory.roster}
+	s := everything("watch")
+	if w.Repin {
+		s.effect = repairs
+		beside.Go(func() { w.keepFence(ctx, ro) })
+	}
+	writes := feed.New(ro.Pool, ro.Plan.Records.Prefix, true)
+	defer writes.Close()
 
 	for e := fromScratch; ; {
-		r := ro.round(ctx, m, w.memory, e)
-		if w.refusal != nil {
-			r.add(CheckPlan, badInput("watch", w.refusal, "The plan from before stays in force. Correct the file, and watch takes it up."))
-		}
-		result := ro.finish(ctx, r.Result)
+		f, m := ro.round(ctx, s, writes, w.memory, e)
 		if ctx.Err() != nil {
 			return
 		}
-		w.drift.observe(&result, append(w.events, r.repairs...))
-		w.memory, w.events = r.memory, nil
-		w.Report(result)
+		w.report(ctx, ro, s, f)
+		w.memory = m
+		w.memory.scripts.unused = m.scripts.unused && !m.scripts.loaded
 
-		pause := min(w.Interval, max(quickPause, pausePerPublisher*time.Duration(len(r.Publishers))))
-		if !awaitNews(ctx, m.feed.News(), pause) {
+		pause := max(quickPause, pausePerPublisher*time.Duration(w.drift.publishers))
+		if !awaitNews(ctx, writes.News(), w.events.arrived(), min(w.Interval, pause)) {
 			return
 		}
 		e = reuseScan
-		if !time.Now().Before(nextScan(w.memory.scan, m.feed.Mirrors(), w.Interval)) {
+		if !time.Now().Before(nextScan(m.census, writes.Mirrors(), w.Interval)) {
 			e = scanAgain
 		}
 	}
 }
 
-// nextScan is when a scan is due although the feed has not broken.
-func nextScan(last lastScan, mirrored bool, interval time.Duration) time.Time {
-	if !mirrored {
-		return last.ended.Add(interval)
+func (w *Watcher) report(ctx context.Context, ro *Rollout, s scope, f facts) {
+	r := ro.judge(s, f)
+	if w.refusal != nil {
+		r.add(CheckPlan, badInput("watch", w.refusal, "The plan from before stays in force. Correct the file, and watch takes it up."))
 	}
-	return last.ended.Add(max(interval, rareScanGap, rareScanFactor*last.ended.Sub(last.began)))
+	happened := w.events.take()
+	if f.scripts != nil {
+		for _, addr := range f.scripts.reloaded {
+			happened = append(happened, fence.Change{Kind: fence.Load, Node: addr}.Done())
+		}
+	}
+	if f.fence != nil {
+		for _, change := range f.fence.Kept.Made {
+			happened = append(happened, change.Done())
+		}
+	}
+	result := ro.finish(ctx, r)
+	w.drift.observe(&result, f.gate != nil && f.gate.Lost != nil, happened, time.Now())
+	w.Report(result)
+}
+
+// keepFence repairs the fence between the rounds, on connections of its own.
+func (w *Watcher) keepFence(ctx context.Context, ro *Rollout) {
+	pool := shards.Open(ctx, ro.Pool.Connection())
+	defer pool.Close()
+	fence.NewKeeper(pool, ro.Plan, func(made []fence.Change, evictions shards.Evictions) {
+		for _, change := range made {
+			w.events.add(change.Done())
+		}
+		for addr, keys := range evictions {
+			w.events.add(addr + " has evicted " + prose.Count(int(keys), "key") + ", and routes may be among them")
+		}
+	}).Run(ctx)
+}
+
+// events are what has happened since the last report. It is safe for concurrent use.
+type events struct {
+	mu     sync.Mutex
+	lines  []string
+	signal chan struct{}
+}
+
+func (e *events) add(line string) {
+	signal := e.arrived()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.lines = append(e.lines, line)
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// arrived signals that there is something to take.
+func (e *events) arrived() chan struct{} {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.signal == nil {
+		e.signal = make(chan struct{}, 1)
+	}
+	return e.signal
+}
+
+func (e *events) take() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	lines := e.lines
+	e.lines = nil
+	select {
+	case <-e.signal:
+	default:
+	}
+	return lines
+}
+
+// nextScan is when a scan is due although the feed has not broken.
+func nextScan(last census, mirrored bool, interval time.Duration) time.Time {
+	if !mirrored {
+		return last.Ended.Add(interval)
+	}
+	return last.Ended.Add(max(interval, rareScanGap, rareScanFactor*last.Ended.Sub(last.Began)))
 }
 
 // awaitNews waits for news or the end of the pause. It reports false if ctx ended first.
-func awaitNews(ctx context.Context, news <-chan struct{}, pause time.Duration) bool {
+func awaitNews(ctx context.Context, news, events <-chan struct{}, pause time.Duration) bool {
 	over := time.After(pause)
 	shards.Pause(ctx, min(pause, leastPause))
 	select {
 	case <-ctx.Done():
 	case <-news:
+	case <-events:
 	case <-over:
 	}
 	return ctx.Err() == nil

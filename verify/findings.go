@@ -153,7 +153,7 @@ func (r Roster) findingsAbout(p Publisher, flags string) []finding.Finding {
 	var findings []finding.Finding
 	if p.problem.kind != none {
 		words := wordings[p.problem.kind]
-		if p.State != Replaced {
+		if p.State != Replaced && !p.Reports {
 			words.hint = strings.TrimSpace(words.hint + " " + r.DeadHint(p.Owners, flags))
 		}
 		findings = append(findings, p.finding(levelOf[p.State], words, p.problem.detail))
@@ -178,7 +178,7 @@ func (r Roster) DeadHint(owners []route.Owner, flags string) string {
 	var life string
 	for _, o := range owners {
 		standing := r.Owners[o]
-		if !standing.Reports && !standing.Active && standing.Records > 0 && len(dead) < mostOwners {
+		if (!standing.Reports || standing.ByAddress) && !standing.Active && standing.Records > 0 && len(dead) < mostOwners {
 			dead, life = with(dead, " --dead "+prose.Word(o.Name())), cmp.Or(life, standing.HostLife)
 		}
 	}
@@ -200,8 +200,11 @@ func (p Publisher) Name() string {
 	return p.Workloads[0]
 }
 
-// Why says in a few words what keeps the publisher from being current.
+// Why says in a few words what came of asking the publisher.
 func (p Publisher) Why() string {
+	if p.problem.kind == none {
+		return "runs " + cmp.Or(p.Version, p.Commit)
+	}
 	one := wordings[p.problem.kind].one
 	if strings.Contains(one, "%s") || p.problem.detail == "" {
 		return strings.Replace(one, "%s", p.problem.detail, 1)
@@ -238,8 +241,14 @@ func (p Publisher) finding(level finding.Level, words wording, detail string) fi
 		message += ", and owns " + records
 		notes = append(notes, records)
 	}
+	var inDeploy finding.InDeploy
+	if words.code == finding.PublisherOutdated {
+		inDeploy = finding.ClearsAsProgress
+	} else if !p.Reports {
+		inDeploy = finding.ComesAndGoes
+	}
 	return finding.Finding{
-		Level: level, Code: words.code, Subject: p.Name(), Message: message, Hint: words.hint,
+		Level: level, Code: words.code, Subject: p.Name(), Message: message, Hint: words.hint, InDeploy: inDeploy,
 		Group: "publishers " + words.many, Note: strings.Join(notes, ", "),
 	}
 }

@@ -87,8 +87,13 @@ func (j *judging) standings() map[route.Owner]Standing {
 			}
 		}
 		for _, o := range i.owners {
-			standing.ByAddress = i.live() && (o.ID == "" || o.ID != i.id)
 			standings[o] = standing
+			if i.live() && (o.ID == "" || o.ID != i.id) {
+				byAddress := standing
+				byAddress.ByAddress, byAddress.Active = true, j.recent(j.Owners[o].LastWrite)
+				byAddress.HostLife = "a publisher answers at its address, and may be this one"
+				standings[o] = byAddress
+			}
 		}
 	}
 	return standings

@@ -166,3 +166,21 @@ func (r Roster) AnyReports() bool {
 func (r Roster) WritesHere() bool {
 	return slices.ContainsFunc(r.Publishers, func(p Publisher) bool { return p.Reports && p.Records > 0 })
 }
+
+// Hosts counts the addresses at which a publisher runs or should, and those of them at which all is current.
+// A publisher that has restarted leaves an entry behind, so this is fewer than the publishers.
+func Hosts(publishers []Publisher) (current, all int) {
+	reports, outdated := map[string]bool{}, map[string]bool{}
+	for _, p := range publishers {
+		if p.Reports || p.Blocks() {
+			reports[p.Name()] = reports[p.Name()] || p.Reports
+			outdated[p.Name()] = outdated[p.Name()] || (p.Reports && p.State != Current)
+		}
+	}
+	for name, answers := range reports {
+		if answers && !outdated[name] {
+			current++
+		}
+	}
+	return current, len(reports)
+}

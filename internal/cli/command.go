@@ -15,7 +15,7 @@ import (
 func commands() []command {
 	return []command{
 		demoCommand(), initCommand(), validateCommand(), scanCommand(), pinCommand(), verifyCommand(), preflightCommand(),
-		applyCommand(), rollbackCommand(), statusCommand(), watchCommand(), explainCommand(), listCommand(), pruneCommand(),
+		applyCommand(), rollbackCommand(), statusCommand(), watchCommand(), auditCommand(), explainCommand(), listCommand(), pruneCommand(),
 		completionCommand(),
 	}
 }

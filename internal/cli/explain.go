@@ -16,10 +16,10 @@ func explainCommand() command {
 	s.amend = func(plan *plans.Plan) { plan.Records.Prefix = cmp.Or(prefix, plan.Records.Prefix) }
 	return command{
 		name:    "explain",
-		summary: "show one record, and what each delete would do to it",
+		summary: "say why one sandbox gives 502",
 		args:    "ID",
-		help: `ID is a sandbox ID or a whole key. It needs no plan. With one, it also
-probes the publishers, and shows the state of the record's owner.
+		help: `ID is a sandbox ID or a whole key. Without a plan it shows the record. With
+one it also asks the hosts, and says whether the route is right.
 
 Example:
   routegate explain i7k2m9x4q1w8e5r3t6y0u --redis 127.0.0.1:6379`,

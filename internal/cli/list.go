@@ -47,7 +47,7 @@ Examples:
   routegate list --class legacy --redis 127.0.0.1:6379
   routegate list --orphaned --format csv > orphans.csv`,
 		flags: slices.Concat(filterFlags(&l.opts.Filter), []flag{
-			switchFlag(&l.opts.Orphaned, "orphaned", "only records whose owner is gone"),
+			switchFlag(&l.opts.Orphaned, "orphaned", "only records whose sandbox is gone"),
 			format, prefixFlag(&l.prefix), rateFlag(&l.rate),
 		}, l.flags()),
 		run: l.run,

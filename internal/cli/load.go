@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"example.com/routegate/catalog"
-	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/prose"
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate"
@@ -68,13 +69,28 @@ func (l *loader) load(in *invocation) (*setup, error) {
 		return nil, err
 	}
 	s := &setup{conn: conn, Rollout: migrate.Rollout{
-		Plan: plan, By: in.actor(), OnScan: in.progress.step("Scanning", "keys"), OnWait: in.progress.waiting,
+		Plan: plan, By: in.actor(), Flags: l.asFlags(), OnScan: in.progress.step("Scanning", "keys"), OnWait: in.progress.waiting,
 	}}
 	if !l.needsFleet {
 		return s, nil
 	}
 	s.Verifier, err = l.verifier(in, plan, conn)
 	return s, err
+}
+
+// asFlags repeats --plan and --redis for a command that a report suggests. A URL may hold a password, and is left to the reader.
+func (l *loader) asFlags() string {
+	var flags string
+	if l.planPath != "" {
+		flags += " --plan " + prose.Word(l.planPath)
+	}
+	switch {
+	case strings.ContainsAny(l.redisURL, "@?"):
+		flags += " --redis URL"
+	case l.redisURL != "":
+		flags += " --redis " + prose.Word(l.redisURL)
+	}
+	return flags
 }
 
 func (l *loader) verifier(in *invocation, plan *plans.Plan, conn connect.Redis) (*verify.Verifier, error) {
@@ -148,15 +164,6 @@ func (s *setup) connect(ctx context.Context) (disconnect func()) {
 	pool := shards.Open(ctx, s.conn)
 	s.Pool = pool
 	return pool.Close
-}
-
-// explainLogin says, on each refused login, if no password was sent, and why.
-func (s *setup) explainLogin(findings []finding.Finding) {
-	for i, f := range findings {
-		if s.conn.PasswordWithheld && f.Code == finding.RedisAuth {
-			findings[i].Hint = connect.WithheldHint
-		}
-	}
 }
 
 // actor is who the gate's history names: the person behind a CI job, or the local user.

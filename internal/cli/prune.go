@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
+	"strings"
 
 	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/migrate"
@@ -19,23 +19,30 @@ type pruning struct {
 	yes, dryRun, otherRedis bool
 	backup, restore, reason string
 	rate                    int
+	dead                    []string
 }
 
 func pruneCommand() command {
 	p := new(pruning)
 	return command{
 		name:    "prune",
-		summary: "delete the records whose owner is gone, after a backup",
+		summary: "delete the records whose sandbox is gone, after a backup",
 		help: `On its own it changes nothing, and shows what would go. With --yes it saves
-each orphan to a new backup file, and deletes it if it has not changed.
-It is safe to stop, and to run again.
+each orphan that its host confirms to a new backup file, and deletes it.
+--dead is your word that an instance which cannot be asked is gone.
+It is safe to stop, to run again, and to run from cron.
 
 Examples:
   routegate prune
   routegate prune --yes --reason 'change 1234'
+  routegate prune --yes --dead 7c1e40d2 --reason 'spot host lost'
   routegate prune --restore routegate-prune-20270102T104711Z.jsonl`,
 		flags: p.flags(append(filterFlags(&p.filter),
 			switchFlag(&p.yes, "yes", "delete the orphans"),
+			flag{name: "dead", usage: "the instance `ID` is gone for good; repeatable", repeatable: true, set: func(id string) error {
+				p.dead = append(p.dead, strings.TrimSpace(id))
+				return nil
+			}},
 			switchFlag(&p.dryRun, "dry-run", "only show what would go, which is the default"),
 			fileFlag(&p.backup, "backup", "save them in the new `FILE`, not in a dated one"),
 			fileFlag(&p.restore, "restore", "put back the records of the backup `FILE`"),
@@ -64,6 +71,9 @@ func (p *pruning) runPrune(ctx context.Context, in *invocation) error {
 	if p.otherRedis {
 		return errors.New("--other-redis goes with --restore FILE")
 	}
+	if len(p.dead) > 0 && p.reason == "" {
+		return errors.New("--dead needs a reason for the history: add --reason 'how you know'")
+	}
 	_, err := os.Lstat(p.backup)
 	if err == nil {
 		return fmt.Errorf("--backup: %s exists, and a backup never replaces a file\nName a new file, or leave --backup out for a dated one", p.backup)
@@ -72,18 +82,14 @@ func (p *pruning) runPrune(ctx context.Context, in *invocation) error {
 	return p.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
 		ro.Reason, ro.Rate = p.reason, p.rate
 		return ro.Prune(ctx, migrate.PruneOptions{
-			Filter: p.filter, Yes: p.yes, Backup: p.backup, Progress: in.progress.step("Pruning", "records"),
-			OnWait: func(wait time.Duration) {
-				in.progress.clear()
-				fmt.Fprintf(in.Stderr, "Waiting %s to see whether an owner still writes: some records do not show their age.\n", wait.Round(time.Second))
-			},
+			Filter: p.filter, Dead: p.dead, Yes: p.yes, Backup: p.backup, Progress: in.progress.step("Pruning", "records"),
 		})
 	})
 }
 
 func (p *pruning) runRestore(ctx context.Context, in *invocation) error {
-	if p.backup != "" {
-		return errors.New("--restore writes no backup: leave --backup out")
+	if p.backup != "" || len(p.dead) > 0 {
+		return errors.New("--restore deletes nothing and writes no backup: leave --backup and --dead out")
 	}
 	backup, err := prune.Open(p.restore)
 	if err != nil {

@@ -17,9 +17,9 @@ func rollbackCommand() command {
 	s := &session{view: report.Rollback}
 	return command{
 		name:    "rollback",
-		summary: "close the gate",
-		help: `Needs only the node that holds the gate: no plan, no scan, no probes. The
-gate then stays closed until apply is given --after-rollback.
+		summary: "close the gate, and lift the fence",
+		help: `Needs no plan, no scan and no probes. The gate then stays closed until
+apply is given --after-rollback.
 
 Example:
   routegate rollback --reason 'routes are missing' --wait 30s`,

@@ -41,7 +41,6 @@ func (s *session) judge(ctx context.Context, in *invocation, call func(context.C
 	result := call(limited, &loaded.Rollout)
 	disconnect()
 
-	loaded.explainLogin(result.Findings)
 	s.output.finish(in, report.Report{Result: result, View: s.view})
 	if ctx.Err() != nil {
 		in.exit = ExitInterrupted

@@ -12,7 +12,7 @@ func statusCommand() command {
 	return command{
 		name:    "status",
 		summary: "show the gate, its history and who has applied it",
-		help: `Reads only the node that holds the gate. It needs no plan.
+		help: `Also looks for the fence on every node. It needs no plan.
 
 Example:
   routegate status --redis 127.0.0.1:6379`,

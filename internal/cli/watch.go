@@ -34,7 +34,7 @@ Example:
   routegate watch --repin --listen 127.0.0.1:9464`,
 		flags: w.flags(
 			valueFlag(&w.interval, "interval", "pause for at most `DURATION` (default: 1m)", parseInterval),
-			switchFlag(&w.repin, "repin", "restore lost scripts, and a lost fence"),
+			switchFlag(&w.repin, "repin", "restore lost scripts, and keep the fence as the gate wants it"),
 			textFlag(&w.listen, "listen", "serve /metrics and /healthz on `ADDR`"),
 			rateFlag(&w.rate),
 		),
@@ -72,7 +72,6 @@ func (w *watcher) run(ctx context.Context, in *invocation) error {
 	defer cancel()
 	in.exit = exitUnknown
 	rounds := &migrate.Watcher{Interval: w.interval, Repin: w.repin, Report: func(result migrate.Result) {
-		loaded.explainLogin(result.Findings)
 		r := report.Report{Result: result, View: w.view}
 		// This is the exit code if --timeout ends watch. It is never a pass: the round that was cut short might have failed.
 		in.exit = cmp.Or(exitCode(r.Verdict), exitUnknown)

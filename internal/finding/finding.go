@@ -36,7 +36,19 @@ type Finding struct {
 	Group string `json:"-"`
 	// Note is shown after the subject in such a line: "draining".
 	Note string `json:"-"`
+	// InDeploy lets watch keep a deploy to a few lines.
+	InDeploy InDeploy `json:"-"`
 }
+
+// InDeploy is what a finding means while a deploy is under way. The zero value is news like any other.
+type InDeploy int
+
+const (
+	// ComesAndGoes is news only if it lasts, as when a host restarts.
+	ComesAndGoes InDeploy = iota + 1
+	// ClearsAsProgress is news when it appears, and progress when it clears.
+	ClearsAsProgress
+)
 
 // Verdict is the answer of a command or of one of its checks.
 type Verdict string

@@ -44,54 +44,78 @@ type withheld struct{ why, hint string }
 
 func (w *withheld) Error() string { return w.why }
 
-// List returns the hosts that are connected to the primaries among nodes, in
-// order of address. It leaves out routegate's own connections and unix sockets.
-//
-// seen is true if every primary gave its list. Otherwise hosts holds what the
-// others gave. However many nodes withhold their list, there is one warning. A
-// node that fails is an unknown finding, unless discovery has already set its Err.
-func List(ctx context.Context, nodes []shards.Node) (hosts []Host, seen bool, findings []finding.Finding) {
-	primaries := slices.DeleteFunc(slices.Clone(nodes), func(n shards.Node) bool { return n.Role != shards.Primary })
+// Listing is who is connected to Redis.
+type Listing struct {
+	// Hosts are in order of address. routegate's own connections and unix sockets are left out.
+	Hosts []Host
+	// Seen is true if every primary gave its list. Otherwise Hosts holds what the others gave.
+	Seen   bool
+	Faults shards.Faults
+	// At is when the nodes were asked.
+	At time.Time
+	// most is the number of connections on the busiest node.
+	most int
+
+	primaries int
+	withheld  []*withheld
+}
+
+// List asks the primaries of a topology for their clients.
+func List(ctx context.Context, t shards.Topology) Listing {
+	primaries := t.Serving()
+	l := Listing{At: time.Now(), primaries: len(primaries)}
 	lists, errs := make([]hostSet, len(primaries)), make([]error, len(primaries))
 	shards.Each(primaries, func(i int) { lists[i], errs[i] = listNode(ctx, primaries[i]) })
 
 	all := hostSet{}
-	var refusals []*withheld
 	for i, node := range primaries {
 		for _, host := range lists[i] {
 			all.add(host)
 		}
-		refusal, refused := errors.AsType[*withheld](errs[i])
-		switch {
-		case refused:
-			refusals = append(refusals, refusal)
-		case errs[i] != nil && node.Err == nil:
-			findings = append(findings, node.Problem(errs[i]))
+		l.most = max(l.most, connected(node))
+		if refusal, refused := errors.AsType[*withheld](errs[i]); refused {
+			l.withheld = append(l.withheld, refusal)
+		} else if errs[i] != nil {
+			l.Faults = append(l.Faults, node.Fault(errs[i]))
 		}
 	}
-	if len(refusals) > 0 {
-		findings = append(findings, unseen(refusals, len(primaries)))
-	}
-	hosts = slices.SortedFunc(maps.Values(all), func(a, b Host) int { return a.IP.Compare(b.IP) })
-	return hosts, len(primaries) > 0 && errors.Join(errs...) == nil, findings
+	l.Hosts = slices.SortedFunc(maps.Values(all), func(a, b Host) int { return a.IP.Compare(b.IP) })
+	l.Seen = len(primaries) > 0 && errors.Join(errs...) == nil
+	return l
 }
 
-func unseen(refusals []*withheld, primaries int) finding.Finding {
+const (
+	// pausePerClient spaces the listings out as they grow: one of 20,000 clients stalls its node for 15 ms.
+	pausePerClient = 1500 * time.Microsecond
+	longestPause   = 30 * time.Second
+)
+
+// Fresh reports whether a listing can serve another round, to spare Redis a new one.
+func (l Listing) Fresh(now time.Time) bool {
+	return l.Seen && now.Sub(l.At) < min(time.Duration(l.most)*pausePerClient, longestPause)
+}
+
+// Warnings has one finding, however many nodes withhold their list.
+func (l Listing) Warnings() []finding.Finding {
+	if len(l.withheld) == 0 {
+		return nil
+	}
 	where := "Redis"
-	if len(refusals) < primaries {
-		where = fmt.Sprintf("%d of %d primaries", len(refusals), primaries)
+	if len(l.withheld) < l.primaries {
+		where = fmt.Sprintf("%d of %d primaries", len(l.withheld), l.primaries)
 	}
-	return finding.Finding{
-		Level: finding.Warn, Code: finding.RedisUnseen, Subject: "connections", Hint: refusals[0].hint,
-		Message: fmt.Sprintf("the clients of %s were not seen (%s), so a publisher that nothing else names would be missed, and a waived host may still be sending commands", where, refusals[0].why),
-	}
+	return []finding.Finding{{
+		Level: finding.Warn, Code: finding.RedisUnseen, Subject: "connections", Hint: l.withheld[0].hint,
+		Message: fmt.Sprintf("the clients of %s were not seen (%s), so a publisher that nothing else names would be missed, and a waived host may still be sending commands",
+			where, l.withheld[0].why),
+	}}
 }
 
 func listNode(ctx context.Context, node shards.Node) (hostSet, error) {
 	if node.Err != nil {
 		return nil, node.Err
 	}
-	if !hasRoomForList(node) {
+	if node.Room(int64(max(connected(node)-fewClients, 0))*bytesPerClient) != nil {
 		return nil, &withheld{"the list would take Redis over maxmemory", "Free some memory or raise maxmemory."}
 	}
 	reply := replyParser{hosts: hostSet{}}
@@ -102,24 +126,20 @@ func listNode(ctx context.Context, node shards.Node) (hostSet, error) {
 		return reply.hosts, reply.err
 	}
 	err := errors.New(reply.refusal)
-	if code := node.Problem(err).Code; code == finding.RedisDenied || code == finding.RedisError {
+	if cause := node.Fault(err).Cause; cause == shards.Denied || cause == shards.OtherError {
 		return nil, &withheld{"CLIENT LIST is denied", "Grant +client|list if the service allows it, or keep the inventory complete."}
 	}
 	return nil, err
 }
 
 const (
-	// bytesPerClient allows for a row of about 400 bytes, which Redis holds twice while it answers.
+	// bytesPerClient allows for a row of about 400 bytes, which Redis holds twice while it answers. Before Redis 8, that counts towards maxmemory.
 	bytesPerClient = 1024
 	// fewClients is how many rows fit in the reply buffer that every connection already has.
 	fewClients = 32
 )
 
-// hasRoomForList guards against eviction: before Redis 8, a reply counts towards maxmemory.
-func hasRoomForList(node shards.Node) bool {
-	need := node.FirstUseCost("client|list")
-	if connected, _ := strconv.ParseInt(node.Info("connected_clients"), 10, 64); connected > fewClients {
-		need += connected * bytesPerClient
-	}
-	return need == 0 || need <= node.Spare()
+func connected(node shards.Node) int {
+	count, _ := strconv.Atoi(node.Info("connected_clients"))
+	return count
 }

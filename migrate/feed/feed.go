@@ -5,13 +5,13 @@ package feed
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 )
@@ -25,7 +25,7 @@ type Feed struct {
 	news    chan struct{}
 	// following is nil before the first scan, and while Redis does not allow it. unfollowed then says why.
 	following  *following
-	unfollowed []finding.Finding
+	unfollowed *shards.Fault
 
 	mu      sync.Mutex
 	writers writers
@@ -47,7 +47,7 @@ type following struct {
 func New(pool *shards.Pool, prefix string, mirrors bool) *Feed {
 	return &Feed{
 		pool: pool, prefix: prefix, mirrors: mirrors, news: make(chan struct{}, 1),
-		writers: writers{seen: map[ownerKey]*scan.Owner{}},
+		writers: writers{seen: map[route.Owner]route.Writes{}},
 	}
 }
 
@@ -64,8 +64,11 @@ func (f *Feed) Close() {
 }
 
 // Scan counts the records, and follows every write from before the count begins.
-func (f *Feed) Scan(ctx context.Context, opts scan.Options) (scan.Census, []finding.Finding) {
-	f.Follow(ctx)
+func (f *Feed) Scan(ctx context.Context, opts scan.Options) scan.Result {
+	if f.following == nil || f.following.life.Err() != nil {
+		f.Close()
+		f.following, f.unfollowed = f.follow(ctx)
+	}
 	if f.mirrors && f.following != nil {
 		opts.Visit, opts.Restart = f.scanned, f.following.end
 		f.setMirror(&mirror{prefix: f.prefix, records: map[string]mirrored{}})
@@ -73,20 +76,20 @@ func (f *Feed) Scan(ctx context.Context, opts scan.Options) (scan.Census, []find
 		f.setMirror(nil)
 	}
 
-	census, findings := scan.Run(ctx, f.pool, opts)
+	result := scan.Run(ctx, f.pool, opts)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.mirror != nil {
-		f.mirror.scanned = census.Complete
-		for _, shard := range census.Shards {
+		f.mirror.scanned = result.Complete
+		for _, shard := range result.Shards {
 			f.mirror.shards = append(f.mirror.shards, shard.Addr)
 		}
 	}
-	return census, findings
+	return result
 }
 
-// Unfollowed warns if the last Scan could not start the feed.
-func (f *Feed) Unfollowed() []finding.Finding { return f.unfollowed }
+// Unfollowed says why the last Scan could not start the feed, or is nil.
+func (f *Feed) Unfollowed() *shards.Fault { return f.unfollowed }
 
 // CatchUp reads the writes so far. It reports false if some since the last Scan were
 // missed, as after a failover, a flush or a burst: then only another Scan is exact.
@@ -102,7 +105,7 @@ func (f *Feed) CatchUp(ctx context.Context) bool {
 	}
 	group.Wait()
 	moved := f.pool.Discover(ctx, shards.Primaries).ChangeSince(current.topology)
-	if cmp.Or(errs...) != nil || finding.Judge(moved) != finding.Passed {
+	if cmp.Or(errs...) != nil || moved.Block() {
 		current.end()
 	}
 	return current.life.Err() == nil
@@ -132,32 +135,32 @@ func (f *Feed) Census(now time.Time) (scan.Census, bool) {
 	return census, err == nil
 }
 
-// WithWriters returns a census's owners, brought up to date with the writes seen since the
-// last call. Owners that wrote, and that the census lacks, follow with no records.
-func (f *Feed) WithWriters(owners []scan.Owner, now time.Time) []scan.Owner {
+// AddWriters brings owners up to date with the writes seen since the last call.
+// An owner that wrote, and has no record left, is added with none.
+func (f *Feed) AddWriters(owners map[route.Owner]route.Holdings, now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	select {
 	case <-f.news:
 	default:
 	}
-	return f.writers.mergeInto(slices.Clone(owners), now)
+	f.writers.mergeInto(owners, now)
 }
 
-func (f *Feed) follow(ctx context.Context) (*following, []finding.Finding) {
+func (f *Feed) follow(ctx context.Context) (*following, *shards.Fault) {
 	topology := f.pool.Discover(ctx, shards.Primaries)
-	if finding.Judge(topology.Findings) != finding.Passed {
+	if topology.Faults.Block() {
 		return nil, nil // the scan reports it
 	}
 	ctx, end := context.WithCancel(ctx)
 	group, life := errgroup.WithContext(ctx)
-	primaries := slices.DeleteFunc(slices.Clone(topology.Nodes), func(n shards.Node) bool { return !n.Serves() })
+	primaries := topology.Serving()
 	subscriptions, errs := make([]*subscription, len(primaries)), make([]error, len(primaries))
 	shards.Each(primaries, func(i int) { subscriptions[i], errs[i] = subscribe(life, primaries[i], f.prefix) })
 	for i, err := range errs {
 		if err != nil {
 			end()
-			return nil, []finding.Finding{unfollowed(primaries[i].Problem(err))}
+			return nil, new(primaries[i].Fault(err))
 		}
 	}
 	for _, s := range subscriptions {
@@ -166,18 +169,6 @@ func (f *Feed) follow(ctx context.Context) (*following, []finding.Finding) {
 	}
 	context.AfterFunc(life, func() { signal(f.news) })
 	return &following{life: life, end: end, group: group, topology: topology, subscriptions: subscriptions}, nil
-}
-
-func unfollowed(cause finding.Finding) finding.Finding {
-	hint := "If the service allows CLIENT TRACKING, grant the optional permissions in docs/redis.md."
-	if cause.Code == finding.RedisOutOfMemory {
-		hint = cause.Hint
-	}
-	return finding.Finding{
-		Level: finding.Warn, Code: finding.RedisUnseen, Subject: "writes",
-		Message: "writes are not followed, so a record that comes and goes between two scans is not seen: " + cause.Message,
-		Hint:    hint,
-	}
 }
 
 func (f *Feed) setMirror(m *mirror) {
@@ -218,5 +209,14 @@ func (f *Feed) mirrorAll(node shards.Node, records []scan.Record, add func(*mirr
 	}
 	if len(f.mirror.records) > MaxMirrored {
 		f.mirror = nil
+	}
+}
+
+// Unfollowed is the warning that writes are not followed.
+func Unfollowed(cause shards.Fault) finding.Finding {
+	return finding.Finding{
+		Level: finding.Warn, Code: finding.RedisUnseen, Subject: "writes",
+		Message: "writes are not followed, so a record that comes and goes between two scans is not seen: " + cause.Error(),
+		Hint:    "If the service allows CLIENT TRACKING, grant the optional permissions in docs/redis.md.",
 	}
 }

@@ -24,10 +24,11 @@ type mirror struct {
 
 // kind is what many records have in common. Its class is empty for a key that is gone.
 type kind struct {
-	shard, ownerID, ownerIP string
-	class                   route.Class
-	reason                  route.Reason
-	placed                  bool
+	shard  string
+	owner  route.Owner
+	class  route.Class
+	reason route.Reason
+	placed bool
 }
 
 // mirrored has its times in Unix milliseconds, with 0 for none.
@@ -44,7 +45,7 @@ func mirroredOf(shard string, r scan.Record) mirrored {
 		return t.UnixMilli()
 	}
 	// unique.Make copies the strings that it keeps.
-	return mirrored{unique.Make(kind{shard, r.OrchestratorID, r.OrchestratorIP, r.Class, r.Reason, r.Placed}), millis(r.Expires), millis(r.Written)}
+	return mirrored{unique.Make(kind{shard, r.Owner(), r.Class, r.Reason, r.Placed}), millis(r.Expires), millis(r.Written)}
 }
 
 // addScanned keeps a record from the scan, unless the feed has read its key since the scan began:
@@ -84,7 +85,7 @@ func (m *mirror) census(now time.Time) (scan.Census, error) {
 			continue
 		}
 		one[0] = scan.Record{
-			Record:  route.Record{Class: k.class, Reason: k.reason, Placed: k.placed, OrchestratorID: k.ownerID, OrchestratorIP: k.ownerIP},
+			Record:  route.Record{Class: k.class, Reason: k.reason, Placed: k.placed, OrchestratorID: k.owner.ID, OrchestratorIP: k.owner.IP},
 			Expires: moment(r.expires), Written: moment(r.written),
 		}
 		if k.class == route.Unverifiable {

@@ -42,9 +42,6 @@ type subscription struct {
 
 // subscribe opens a connection of its own, on which Redis names each key under prefix that changes.
 func subscribe(ctx context.Context, node shards.Node, prefix string) (*subscription, error) {
-	if node.Cramped() {
-		return nil, node.NoRoom("report its writes", shards.ConnectionsCost)
-	}
 	options := *node.Client.Options()
 	greet := options.OnConnect
 	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {

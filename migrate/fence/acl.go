@@ -10,7 +10,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/migrate/shards"
 )
@@ -40,30 +39,34 @@ func acl(ctx context.Context, client doer, subcommand string, args ...string) *r
 // failure returns the error of an ACL command, marked if the node does not let routegate run that command.
 func failure(cmd redis.Cmder) error {
 	err := cmd.Err()
-	if !rediscall.Refused(err) {
+	switch {
+	case !rediscall.Refused(err):
 		return err
-	}
-	blocked := redis.HasErrorPrefix(err, "NOPERM") || strings.Contains(strings.ToLower(err.Error()), "unknown")
-	if blocked {
+	case strings.Contains(strings.ToLower(err.Error()), "unknown command"):
+		return errNoACL
+	case redis.HasErrorPrefix(err, "NOPERM"), strings.Contains(strings.ToLower(err.Error()), "unknown"):
 		return aclError{fmt.Sprint(cmd.Args()[1]), err}
 	}
 	return err
 }
 
-// problem explains an error that a node gave.
-func problem(node shards.Node, err error) finding.Finding {
-	f := node.Problem(err)
-	denied, isDenied := errors.AsType[aclError](err)
-	if isDenied {
-		what := "not let routegate run ACL " + strings.ToUpper(denied.subcommand) + ", which the fence needs"
-		f.Code, f.Message, f.Group = finding.RedisDenied, "Redis "+node.Addr+" does "+what, "Redis nodes do "+what
+// fault explains an error that a node gave.
+func fault(node shards.Node, err error) shards.Fault {
+	f := node.Fault(err)
+	if denied, isDenied := errors.AsType[aclError](err); isDenied {
+		f.Cause, f.What = shards.Denied, "does not let routegate run ACL "+strings.ToUpper(denied.subcommand)+", which the fence needs"
 		f.Hint = "Grant +acl|" + denied.subcommand + " on that node; docs/fence.md lists the permissions, and the way for managed services."
 	}
 	return f
 }
 
-func readUser(ctx context.Context, node shards.Node, name string) (user, error) {
-	cmd := acl(ctx, node.Client, "getuser", name)
+// impossibleError says why a user cannot be given, or rid of, a fence exactly.
+type impossibleError struct{ error }
+
+func (e impossibleError) Unwrap() error { return e.error }
+
+// userIn reads the reply of ACL GETUSER.
+func userIn(cmd *redis.Cmd) (user, error) {
 	reply, err := cmd.Slice()
 	switch {
 	case errors.Is(err, redis.Nil):
@@ -74,37 +77,6 @@ func readUser(ctx context.Context, node shards.Node, name string) (user, error) 
 		return user{}, errors.New("ACL GETUSER did not answer with a list")
 	}
 	return parseUser(reply)
-}
-
-// maxRewrites bounds how often a user is changed while someone else changes it too.
-const maxRewrites = 3
-
-// rewrite changes a user until want leaves it as it is, and returns the user as it then stands.
-// Reading it again undoes the second selector that two runs at once can add.
-func rewrite(ctx context.Context, node shards.Node, at *Placement, want func(user) (user, error)) (user, error) {
-	for rewrites := 0; ; rewrites++ {
-		current, err := readUser(ctx, node, at.User)
-		if err != nil {
-			return current, err
-		}
-		target, err := want(current)
-		if err != nil {
-			return current, impossibleError{err}
-		}
-		rules := current.rulesToBecome(target)
-		at.Command = setUserCommand(at.User, rules)
-		switch {
-		case len(rules) == 0:
-			return current, nil
-		case rewrites == maxRewrites:
-			return current, fmt.Errorf("something else keeps changing the user %s", at.User)
-		}
-		err = failure(acl(ctx, node.Client, "setuser", append([]string{at.User}, rules...)...))
-		if err != nil {
-			return current, err
-		}
-		at.Changed = true
-	}
 }
 
 // dryRun is a script call, and the reply of ACL DRYRUN to it.

@@ -2,102 +2,60 @@ package fence
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
+	"time"
 
-	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans"
 )
 
-// Lift takes the recorded fence off every node, and that of extra too, if it is given. With
-// neither, it asks no node but the gate's. The record is removed only when nothing is left.
-// In the status, Up marks a fence that is known to be left.
-func Lift(ctx context.Context, gateNode shards.Node, nodes []shards.Node, extra *Rule) (Status, []finding.Finding) {
-	record, findings := Recorded(ctx, gateNode)
-	var rule Rule
-	switch {
-	case record != nil && extra != nil:
-		rule = record.Rule
-		rule.Users = union(rule.Users, extra.Users)
-	case record != nil:
-		rule = record.Rule
-	case extra != nil:
-		rule = *extra
-	default:
-		return newStatus(nil, rule), findings
-	}
-
-	status, left := liftUsers(ctx, nodes, rule, record)
-	findings = slices.Concat(findings, left, unreached(nodes, rule, record))
-	if record != nil && finding.Judge(findings) == finding.Passed {
-		findings = append(findings, removeRecord(ctx, gateNode, record)...)
-	}
-	return status, findings
+// Lifted is what a rollback has made of the fence.
+type Lifted struct {
+	Status
+	Plan Plan
+	// Unreached are the nodes that may have the fence, and could not be asked.
+	Unreached shards.Faults
+	// Unlisted were fenced, and are no longer part of the deployment.
+	Unlisted []string
 }
 
-func liftUsers(ctx context.Context, nodes []shards.Node, rule Rule, record *Record) (Status, []finding.Finding) {
-	status := newStatus(nodes, rule)
-	return status, eachUser(nodes, status, func(node shards.Node, at *Placement) []finding.Finding {
-		replaced := record.replacedOn(node.Addr, at.User)
-		current, err := rewrite(ctx, node, at, func(u user) (user, error) { return unfenced(u, rule.Prefix, replaced), nil })
-		at.Up = current.holds(rule)
-		switch {
-		case errors.Is(err, errNoUser), errors.Is(err, errNoSelectors):
-			return nil
-		case err != nil:
-			cause := problem(node, err)
-			f := left(node.Addr, []string{at.User}, cause.Message, cause.Hint+" Then run `routegate rollback` again.")
-			if at.Command != "" {
-				f.Hint += " Or lift it by hand: " + at.Command
-			}
-			return []finding.Finding{f}
-		case at.Up:
-			return []finding.Finding{{
-				Level: finding.Warn, Code: finding.FenceLeft, Subject: node.Addr,
-				Message: "on " + node.Addr + ", rules that routegate did not write still hold the user " + at.User + " to the pinned scripts",
-				Group:   "nodes have rules that routegate did not write, which still hold the user " + at.User + " to the pinned scripts",
-				Hint:    "Change them where they were set, before an old build returns.",
-			}}
-		}
-		return nil
-	})
-}
+// LiftAll takes every fence of this gate off every node that it can reach, recorded or not, even
+// if the gate's own node is down. The record is removed only when nothing is left.
+func LiftAll(ctx context.Context, pool *shards.Pool, plan *plans.Plan) Lifted {
+	gateNode, _ := pool.Locate(ctx, gate.StateKey)
+	record, recordErr := ReadRecord(ctx, gateNode)
+	l := Lifted{Plan: NewPlan(plan, gate.State{}, record, time.Time{}, false)}
+	t := pool.Discover(ctx, shards.AllNodes)
+	l.Status = Converge(ctx, gateNode, t.Nodes, Want{Lifts: true, Plan: l.Plan})
+	l.RecordErr = recordErr
 
-// unreached names the nodes that may have the fence and could not be asked.
-func unreached(nodes []shards.Node, rule Rule, record *Record) []finding.Finding {
-	const again = "Run `routegate rollback` again once it answers."
-	if len(nodes) == 0 {
-		return []finding.Finding{left("every node", rule.Users, "none was found", "Run `routegate rollback` again once Redis answers.")}
+	// Where nothing shows that there ever was a fence, a node that cannot be asked does not matter.
+	if record == nil && recordErr == nil && len(l.Nodes) == 0 {
+		l.Faults = nil
+		return l
 	}
-	var findings []finding.Finding
-	for _, node := range nodes {
+	for _, node := range t.Nodes {
 		if node.Err != nil {
-			findings = append(findings, left(node.Addr, rule.Users, node.Problem(node.Err).Message, again))
+			l.Unreached = append(l.Unreached, node.Fault(node.Err))
 		}
+	}
+	if len(t.Nodes) == 0 {
+		l.Unreached = t.Faults
 	}
 	// Outside a cluster, a replica is no longer listed once it disconnects. Addresses
 	// can change, so it takes a shorter list to show that a node is missing.
-	if record != nil && len(nodes) < len(record.Nodes) && !slices.ContainsFunc(nodes, shards.Node.Clustered) {
-		for _, addr := range without(record.Nodes, addresses(nodes)...) {
-			findings = append(findings, left(addr, rule.Users, "it was fenced, and is no longer listed",
-				again+" If it is gone for good, delete the key "+RecordKey+"."))
-		}
+	if record != nil && len(t.Nodes) > 0 && len(t.Nodes) < len(record.Nodes) && !slices.ContainsFunc(t.Nodes, shards.Node.Clustered) {
+		l.Unlisted = without(record.Nodes, addresses(t.Nodes)...)
 	}
-	return findings
+	if record != nil && !l.Left() {
+		l.RecordErr = removeRecord(ctx, gateNode, record)
+	}
+	return l
 }
 
-func left(addr string, users []string, why, hint string) finding.Finding {
-	return finding.Finding{
-		Level: finding.Unknown, Code: finding.FenceLeft, Subject: addr, Hint: hint,
-		Message: "the fence for " + strings.Join(users, ", ") + " may be left on " + addr + ": " + why,
-	}
-}
-
-func addresses(nodes []shards.Node) []string {
-	var addrs []string
-	for _, node := range nodes {
-		addrs = append(addrs, node.Addr)
-	}
-	return union(addrs)
+// Left reports whether a fence may still be up somewhere.
+func (l Lifted) Left() bool {
+	stays := slices.ContainsFunc(l.Needed, func(c Change) bool { return c.Kind == Lift })
+	return stays || len(l.Faults)+len(l.Unreached)+len(l.Unlisted) > 0
 }

@@ -1,146 +1,172 @@
 package fence
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
-	"strings"
-	"sync"
+	"time"
 
-	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/gate"
+	"example.com/routegate/lua"
 	"example.com/routegate/migrate/shards"
 )
 
-// Raise fences the rule's users on every usable node, and lifts the fence from users that
-// an earlier rule had and this one has not. It changes nothing on any node if one of them
-// refuses. A node that does not answer holds up no other.
-func Raise(ctx context.Context, gateNode shards.Node, nodes []shards.Node, rule Rule) (Status, []finding.Finding) {
-	status := newStatus(nodes, rule)
-	earlier, findings := Recorded(ctx, gateNode)
-	if len(findings) > 0 || len(nodes) == 0 {
-		return status, findings
-	}
+// trialLease is how long others leave an apply's new fence alone. It is well past the trial and the gate's write.
+const trialLease = 45 * time.Second
 
-	r := &raising{rule: rule, earlier: earlier}
-	findings = eachUser(nodes, status, func(node shards.Node, at *Placement) []finding.Finding {
-		err := r.prepare(ctx, node, at)
-		return explain(node, *at, err)
+// Raising is one apply's change of the fence. It goes ahead of the gate's:
+//
+//	Begin   tries the rule on a copy of each user, stores it as a trial, and raises it
+//	Try     watches the publishers' deletes
+//	Adopt   makes it the recorded rule
+//	        (the gate is written)
+//	End     drops the trial, and makes the nodes match the gate, whichever way that went
+type Raising struct {
+	pool     *shards.Pool
+	plan     Plan
+	raised   Status
+	raisedAt time.Time
+}
+
+// NewRaising contacts nothing.
+func NewRaising(pool *shards.Pool, plan Plan) *Raising {
+	return &Raising{pool: pool, plan: plan}
+}
+
+// Begin changes no user on any node if one of them cannot be fenced.
+func (r *Raising) Begin(ctx context.Context) Status {
+	want := r.plan.Proposed()
+	if want.Rule == nil {
+		return Status{}
+	}
+	var s Status
+	r.raisedAt = time.Now()
+	_, s.Faults = r.pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) shards.Faults {
+		if !t.Faults.Block() {
+			s = r.raise(ctx, t.Nodes, want)
+			r.raised.add(s)
+		}
+		return s.Faults
 	})
-	if slices.ContainsFunc(findings, stopsRaise) {
-		return status, findings
-	}
-	findings = append(findings, eachNode(nodes, func(i int) []finding.Finding { return loadScripts(ctx, nodes[i], rule) })...)
-	if slices.ContainsFunc(findings, stopsRaise) {
-		return status, findings
-	}
-
-	record := func(stored *Record) { stored.add(rule, nodes, r.replaced) }
-	unrecorded := updateRecord(ctx, gateNode, record)
-	if len(unrecorded) > 0 {
-		return status, append(findings, unrecorded...)
-	}
-
-	troubled := map[string]bool{}
-	for _, f := range findings {
-		if f.Code != finding.FenceStale {
-			troubled[f.Subject] = true
-		}
-	}
-	findings = append(findings, eachUser(nodes, status, func(node shards.Node, at *Placement) []finding.Finding {
-		if troubled[node.Addr] || at.Command == "" {
-			return nil
-		}
-		err := r.raise(ctx, node, at)
-		return explain(node, *at, err)
-	})...)
-
-	lifted, left := liftDropped(ctx, nodes, earlier, rule)
-	findings = append(findings, left...)
-	if !status.Changed() && len(lifted) == 0 {
-		return status, findings
-	}
-	// A rollback that ran meanwhile may have removed the record, or be about to. The new ID stops the latter.
-	return status, append(findings, updateRecord(ctx, gateNode, func(stored *Record) {
-		record(stored)
-		stored.drop(lifted)
-		stored.ChangeID = rand.Text()
-	})...)
+	return s
 }
 
-func stopsRaise(f finding.Finding) bool { return f.Level != finding.Warn && !shards.Transient(f) }
-
-type raising struct {
-	rule    Rule
-	earlier *Record
-
-	mu       sync.Mutex
-	replaced []Replaced
-}
-
-// prepare works out one user's change, tries it on a copy, and notes what it will replace.
-func (r *raising) prepare(ctx context.Context, node shards.Node, at *Placement) error {
-	replaced := r.earlier.replacedOn(node.Addr, at.User)
-	current, target, err := inspect(ctx, node, at, r.rule, replaced)
-	if err == nil && at.Command != "" {
-		err = rehearse(ctx, node, current, target, r.rule)
+func (r *Raising) raise(ctx context.Context, nodes []shards.Node, want Want) Status {
+	var replaced []Replaced
+	s := eachNode(nodes, want, func(node shards.Node) Status {
+		s := checkNode(ctx, node, want)
+		for _, c := range slices.Clone(s.Needed) {
+			if c.Kind != Load && c.Err == nil {
+				s.note(node, c, rehearse(ctx, node, c.from, c.to, *want.Rule))
+			}
+		}
+		return s
+	})
+	for _, c := range s.Needed {
+		switch {
+		case c.Err != nil && c.Kind != Refit:
+			s.Needed = slices.DeleteFunc(s.Needed, func(other Change) bool { return other.Err == nil })
+			return s
+		case c.Err == nil && c.Kind != Load:
+			replaced = append(replaced, replacedBy(c, want))
+		}
 	}
+	if s.Faults.Block() {
+		s.Needed = nil
+		return s
+	}
+
+	gateNode, _ := r.pool.Locate(ctx, gate.StateKey)
+	if gateNode.Err != nil {
+		return Status{Nodes: s.Nodes, Faults: shards.Faults{gateNode.Fault(gateNode.Err)}}
+	}
+	now, err := gateNode.Client.Time(ctx).Result()
 	if err != nil {
-		if at.Up {
-			at.Command = "" // a fence that holds is left as it is
-		}
-		return err
+		return Status{Nodes: s.Nodes, Faults: shards.Faults{gateNode.Fault(err)}}
 	}
-	bare := unfenced(current, r.rule.Prefix, replaced)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.replaced = append(r.replaced, Replaced{Node: node.Addr, User: at.User, Commands: strings.Join(bare.root.commands, " ")})
-	return nil
+	err = updateRecord(ctx, gateNode, func(record *Record) *Record {
+		record = cmp.Or(record, &Record{Format: recordFormat, Rule: Rule{Prefix: want.Rule.Prefix, Users: []string{}, SHAs: []string{}}})
+		record.add(nodes, replaced)
+		record.storeScripts(r.plan)
+		record.Trial = &Trial{Rule: *want.Rule, GateChange: r.plan.gate.ChangeID, Until: now.Add(trialLease).UTC()}
+		record.ChangeID = rand.Text() // stops a rollback that runs meanwhile from removing the record
+		want.record = record
+		return record
+	})
+	if err != nil {
+		return Status{Nodes: s.Nodes, RecordErr: err}
+	}
+	return Converge(ctx, gateNode, nodes, want)
 }
 
-func (r *raising) raise(ctx context.Context, node shards.Node, at *Placement) error {
-	replaced := r.earlier.replacedOn(node.Addr, at.User)
-	current, err := rewrite(ctx, node, at, func(u user) (user, error) { return fenced(u, r.rule, replaced) })
-	if err == nil {
-		err = confirm(ctx, node, at.User, current, r.rule)
+// storeScripts keeps the text of the scripts that the standing and the planned fence allow.
+func (r *Record) storeScripts(p Plan) {
+	r.Scripts = map[string][]byte{}
+	for _, sha := range without(union(p.Standing.shas(), p.Planned.shas()), shasOf(lua.Shipped())...) {
+		if source, known := p.sources[sha]; known {
+			r.Scripts[sha] = []byte(source)
+		}
 	}
-	at.Up = err == nil
+}
+
+// Adopt records the planned rule as the one that stands once the gate is open.
+func (r *Raising) Adopt(ctx context.Context) error {
+	gateNode, _ := r.pool.Locate(ctx, gate.StateKey)
+	gone := false
+	err := updateRecord(ctx, gateNode, func(record *Record) *Record {
+		gone = record == nil
+		switch {
+		case gone:
+		case r.plan.Planned == nil:
+			record.Users = []string{}
+		default:
+			record.Rule = *r.plan.Planned
+			record.storeScripts(r.plan)
+		}
+		return record
+	})
+	if err == nil && gone && r.plan.Planned != nil {
+		return errContended
+	}
 	return err
 }
 
-// loadScripts makes sure that a node has every pinned script. Behind the fence, a stock publisher cannot resend one.
-func loadScripts(ctx context.Context, node shards.Node, rule Rule) []finding.Finding {
-	pipe := node.Client.Pipeline()
-	for _, script := range rule.scripts {
-		pipe.ScriptLoad(ctx, script.Source)
+// End returns the fence that stands afterwards. After a failed trial, that is the one from before.
+func (r *Raising) End(ctx context.Context) (Plan, Status) {
+	gateNode, _ := r.pool.Locate(ctx, gate.StateKey)
+	recordErr := updateRecord(ctx, gateNode, func(record *Record) *Record {
+		if record != nil && record.Trial != nil && record.Trial.equal(r.plan.Planned) {
+			record.Trial = nil
+		}
+		return record
+	})
+	var p Plan
+	var s Status
+	_, faults := r.pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) shards.Faults {
+		p, s = Settle(ctx, r.pool, t.Nodes, r.plan.plan)
+		r.raised.add(s)
+		return s.Faults
+	})
+	s.Faults, s.RecordErr, s.Made = faults, cmp.Or(s.RecordErr, recordErr), r.raised.Made
+	s.carry(r.raised.Nodes)
+	if s.Reached() && p.Standing == nil && p.trial == nil && p.record != nil {
+		s.RecordErr = removeRecord(ctx, gateNode, p.record)
 	}
-	exists := pipe.ScriptExists(ctx, rule.SHAs...)
-	_, err := pipe.Exec(ctx)
-	if err != nil {
-		return []finding.Finding{node.Problem(err)}
-	}
-	if len(exists.Val()) == len(rule.SHAs) && !slices.Contains(exists.Val(), false) {
-		return nil
-	}
-	const what = "a pinned script, so the fence would stop every delete that uses it"
-	return []finding.Finding{{
-		Level: finding.Fail, Code: finding.ScriptMissing, Subject: node.Addr, Note: string(node.Role),
-		Message: fmt.Sprintf("%s (%s) lacks %s", node.Addr, node.Role, what), Group: "nodes lack " + what,
-		Hint: "Run `routegate pin`.",
-	}}
+	return p, s
 }
 
-// liftDropped lifts the fence from the recorded users that the rule no longer has. It returns them once none is fenced anywhere.
-func liftDropped(ctx context.Context, nodes []shards.Node, earlier *Record, rule Rule) (lifted []string, findings []finding.Finding) {
-	if earlier == nil {
-		return nil, nil
+// removeRecord deletes the record, unless an apply has changed it since it was read.
+func removeRecord(ctx context.Context, gateNode shards.Node, read *Record) error {
+	contended := false
+	err := updateRecord(ctx, gateNode, func(record *Record) *Record {
+		if contended = record != nil && record.ChangeID != read.ChangeID; contended {
+			return record
+		}
+		return nil
+	})
+	if err == nil && contended {
+		return errContended
 	}
-	dropped := earlier.Rule
-	dropped.Users = without(dropped.Users, rule.Users...)
-	_, findings = liftUsers(ctx, nodes, dropped, earlier)
-	someUnusable := slices.ContainsFunc(nodes, func(node shards.Node) bool { return node.Err != nil })
-	if someUnusable || finding.Judge(findings) != finding.Passed {
-		return nil, findings
-	}
-	return dropped.Users, findings
+	return err
 }

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/migrate/shards"
@@ -22,18 +22,31 @@ const RecordKey = gate.KeyPrefix + "{gate}:fence"
 
 const recordFormat = 1
 
-// Record is what it takes to lift a fence without a plan. It is stored before any user is changed.
+// Record is what it takes to keep a fence up, and to lift it, without a plan. It is stored before any user is changed.
 type Record struct {
 	Format int `json:"format"`
-	// Rule is the latest rule. Its users include those of earlier rules until they are lifted.
+	// Rule is the latest rule that passed its trial. It has no users until one has.
 	Rule
 	Nodes    []string   `json:"nodes"`
 	Replaced []Replaced `json:"replaced"`
-	// ChangeID is new after each run that changed a user.
+	// ChangeID is new after each apply that changed the fence.
 	ChangeID string `json:"change_id,omitempty"`
+	// Scripts holds the bytes of the pinned scripts, by SHA-1.
+	Scripts map[string][]byte `json:"scripts,omitempty"`
+	// Trial is set while an apply changes the fence.
+	Trial *Trial `json:"trial,omitempty"`
 
 	// stored is the value that was read, or "" for a new record.
 	stored string
+}
+
+// Trial is a rule that an apply has raised ahead of the gate. Others leave it alone
+// until the gate changes or its time is up, so that a killed apply holds nothing up.
+type Trial struct {
+	Rule
+	// GateChange is the ID of the gate's last change, and Until is by Redis's clock.
+	GateChange string    `json:"gate_change_id"`
+	Until      time.Time `json:"until"`
 }
 
 // Replaced is a user's command rules on one node, without the fence.
@@ -43,44 +56,49 @@ type Replaced struct {
 	Commands string `json:"commands"`
 }
 
-// Recorded reads the record with one GET. It is nil if there is none, or if a finding says why it cannot be read.
-func Recorded(ctx context.Context, gateNode shards.Node) (*Record, []finding.Finding) {
+// recordError says what is wrong with the stored record. what follows its name.
+type recordError struct{ what, hint string }
+
+func (e recordError) Error() string { return "the fence's record in " + RecordKey + " " + e.what }
+
+var errContended = recordError{"was changed by another run meanwhile", "Run this again once the other apply or rollback has ended."}
+
+// ReadRecord reads the record with one GET. It is nil if there is none. An error that is the node's is a shards.Fault.
+func ReadRecord(ctx context.Context, gateNode shards.Node) (*Record, error) {
 	if gateNode.Err != nil {
-		return nil, gateNodeProblem(gateNode, gateNode.Err)
+		return nil, gateNode.Fault(gateNode.Err)
 	}
 	stored, err := gateNode.Client.Get(ctx, RecordKey).Result()
 	switch {
 	case errors.Is(err, redis.Nil):
 		return nil, nil
 	case err != nil && !rediscall.WrongType(err):
-		return nil, gateNodeProblem(gateNode, err)
+		return nil, gateNode.Fault(err)
 	}
 	record := &Record{stored: stored}
 	err = json.Unmarshal([]byte(stored), record)
 	switch {
 	case record.Format > recordFormat:
-		return nil, recordProblem(fmt.Sprint("has the newer format ", record.Format), "Upgrade routegate.")
+		return nil, recordError{fmt.Sprint("has the newer format ", record.Format), "Upgrade routegate."}
 	case err != nil, record.Format != recordFormat, record.Prefix == "":
-		return nil, recordProblem("is unreadable", "Delete that key, and run this again with the plan.")
+		return nil, recordError{"is unreadable", "Delete that key, and run this again with the plan."}
 	}
 	return record, nil
 }
 
-func gateNodeProblem(node shards.Node, err error) []finding.Finding {
-	f := node.Problem(err)
-	f.Level = finding.Unknown
-	return []finding.Finding{f}
-}
-
-func recordProblem(what, hint string) []finding.Finding {
-	return []finding.Finding{{
-		Level: finding.Unknown, Code: finding.FenceRecord, Subject: RecordKey,
-		Message: "the fence's record in " + RecordKey + " " + what, Hint: hint,
-	}}
-}
-
-func recordContended() []finding.Finding {
-	return recordProblem("was changed by another run meanwhile", "Run this again once the other apply, rollback or `watch --repin` has ended.")
+// everyUser lists the users that may have been fenced. The record may be nil.
+func (r *Record) everyUser() []string {
+	if r == nil {
+		return nil
+	}
+	users := r.Users
+	if r.Trial != nil {
+		users = union(users, r.Trial.Users)
+	}
+	for _, entry := range r.Replaced {
+		users = union(users, []string{entry.User})
+	}
+	return users
 }
 
 // replacedOn returns the command rules that a user had on a node. The record may be nil.
@@ -96,10 +114,8 @@ func (r *Record) replacedOn(addr, name string) []string {
 	return nil
 }
 
-// add records a rule that is about to be raised on the nodes.
-func (r *Record) add(rule Rule, nodes []shards.Node, replaced []Replaced) {
-	rule.Users = union(r.Users, rule.Users)
-	r.Rule = rule
+// add records what a fence is about to replace on the nodes.
+func (r *Record) add(nodes []shards.Node, replaced []Replaced) {
 	// Outside a cluster, a replica that is away is not listed, and may come back with its fence.
 	if len(nodes) >= len(r.Nodes) || slices.ContainsFunc(nodes, shards.Node.Clustered) {
 		r.Nodes = addresses(nodes)
@@ -114,10 +130,12 @@ func (r *Record) add(rule Rule, nodes []shards.Node, replaced []Replaced) {
 	r.Replaced = slices.DeleteFunc(entries, func(entry Replaced) bool { return !slices.Contains(known, entry.Node) })
 }
 
-// drop forgets users whose fence has been lifted everywhere.
-func (r *Record) drop(users []string) {
-	r.Users = without(r.Users, users...)
-	r.Replaced = slices.DeleteFunc(r.Replaced, func(entry Replaced) bool { return slices.Contains(users, entry.User) })
+func addresses(nodes []shards.Node) []string {
+	var addrs []string
+	for _, node := range nodes {
+		addrs = append(addrs, node.Addr)
+	}
+	return union(addrs)
 }
 
 // swapRecord replaces the value ARGV[1] with ARGV[2], where "" stands for no key, and answers
@@ -130,45 +148,34 @@ return 1
 
 const maxSwaps = 5
 
-// updateRecord applies change to the stored record, or to a new one. It writes only if that makes a difference.
-func updateRecord(ctx context.Context, gateNode shards.Node, change func(*Record)) []finding.Finding {
+// updateRecord applies change to the stored record, which is nil if there is none. change
+// returns the record to store, or nil to have none. It writes only if that makes a difference.
+func updateRecord(ctx context.Context, gateNode shards.Node, change func(*Record) *Record) error {
 	for range maxSwaps {
-		record, findings := Recorded(ctx, gateNode)
-		if len(findings) > 0 {
-			return findings
+		record, err := ReadRecord(ctx, gateNode)
+		if err != nil {
+			return err
 		}
-		record = cmp.Or(record, &Record{Format: recordFormat})
-		change(record)
-		value, _ := json.Marshal(record) // strings and numbers always encode
-		if string(value) == record.stored {
+		var from, to string
+		if record != nil {
+			from = record.stored
+		}
+		if record = change(record); record != nil {
+			value, _ := json.Marshal(record) // strings, numbers and times always encode
+			to = string(value)
+		}
+		if to == from {
 			return nil
 		}
-		swapped, err := swap(ctx, gateNode, record.stored, string(value))
+		swapped, err := swap(ctx, gateNode, from, to)
 		if err != nil {
-			return gateNodeProblem(gateNode, err)
+			return gateNode.Fault(err)
 		}
 		if swapped {
 			return nil
 		}
 	}
-	return recordContended()
-}
-
-// removeRecord deletes the record, unless a fence has been raised since it was read.
-func removeRecord(ctx context.Context, gateNode shards.Node, record *Record) []finding.Finding {
-	swapped, err := swap(ctx, gateNode, record.stored, "")
-	if err != nil {
-		return gateNodeProblem(gateNode, err)
-	}
-	if swapped {
-		return nil
-	}
-	// Another rollback may have removed it first.
-	newer, findings := Recorded(ctx, gateNode)
-	if newer != nil {
-		return recordContended()
-	}
-	return findings
+	return errContended
 }
 
 // swap changes the record by compare-and-set, and gives the replicas time to receive it.

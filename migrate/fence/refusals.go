@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,14 +11,16 @@ import (
 	"strings"
 	"time"
 
-	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/verify"
 )
 
-// Refusal is a host whose scripts the fence has refused on route keys. The log does not say which script.
+// Refusal is a host whose scripts the fence has refused on route keys.
 type Refusal struct {
 	IP netip.Addr `json:"ip"`
+	// Resent is set if the host sent a script's text, as a publisher does when the node has lost
+	// the script. Otherwise it named a script that is not pinned. The log does not say which.
+	Resent bool `json:"script_lost,omitempty"`
 	// Count is how many refusals the nodes' logs still hold under this host. It can fall, since a node keeps only its
 	// latest entries (128 by default). Redis merges the refusals on one key within a minute, under the last host.
 	Count int `json:"count"`
@@ -28,46 +31,57 @@ type Refusal struct {
 // maxLogEntries bounds what is read from a node whose acllog-max-len is large.
 const maxLogEntries = "2048"
 
-// Refusals reads ACL LOG on every usable node, and returns the refused hosts by address.
-// Nodes whose log cannot be read give one warning between them.
-func Refusals(ctx context.Context, nodes []shards.Node, rule Rule) ([]Refusal, []finding.Finding) {
-	logs := make([][]any, len(nodes))
-	unread := eachNode(nodes, func(i int) []finding.Finding {
-		var err error
-		logs[i], err = acl(ctx, nodes[i].Client, "log", maxLogEntries).Slice()
-		if err != nil {
-			return []finding.Finding{nodes[i].Problem(err)}
-		}
-		return nil
-	})
-	refusals := refusedHosts(slices.Concat(logs...), rule)
-	if len(unread) == 0 {
-		return refusals, nil
-	}
-	return refusals, []finding.Finding{{
-		Level: finding.Warn, Code: finding.FenceLogUnseen, Subject: "ACL LOG",
-		Message: fmt.Sprintf("ACL LOG cannot be read on %s, so deletes that the fence refuses there go unseen", prose.Count(len(unread), "node")),
-		Hint:    "Grant +acl|log, if the service allows it.",
-	}}
+// Log is what the nodes remember of refused deletes.
+type Log struct {
+	Refusals []Refusal
+	// Unread counts the nodes whose log cannot be read.
+	Unread int
 }
 
-// refusedHosts adds up the log's entries by host.
-func refusedHosts(log []any, rule Rule) []Refusal {
-	hosts := map[netip.Addr]Refusal{}
+// readLog reads ACL LOG on every usable node, and returns the refusals of the last while, by address.
+func readLog(ctx context.Context, nodes []shards.Node, rule Rule, since time.Time) Log {
+	logs, errs := make([][]any, len(nodes)), make([]error, len(nodes))
+	shards.Each(nodes, func(i int) {
+		if nodes[i].Err == nil {
+			logs[i], errs[i] = acl(ctx, nodes[i].Client, "log", maxLogEntries).Slice()
+		}
+	})
+	return Log{
+		Refusals: refusedHosts(slices.Concat(logs...), rule, time.Since(since)),
+		Unread:   len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })),
+	}
+}
+
+// Unpinned returns the hosts that have run a script that is not pinned, within the last minute.
+func (l Log) Unpinned() []verify.Refusal {
+	var unpinned []verify.Refusal
+	for _, refusal := range l.Refusals {
+		if !refusal.Resent && refusal.Age < verify.QuietTime {
+			unpinned = append(unpinned, verify.Refusal{IP: refusal.IP, Count: refusal.Count, Age: refusal.Age})
+		}
+	}
+	return unpinned
+}
+
+// refusedHosts adds up the log's recent entries by host and kind.
+func refusedHosts(log []any, rule Rule, within time.Duration) []Refusal {
+	hosts := map[Refusal]Refusal{}
 	for _, item := range log {
 		entry, _ := item.([]any)
 		refusal, byFence := parseRefusal(pairs(entry), rule)
-		if !byFence {
+		if !byFence || refusal.Age > within {
 			continue
 		}
-		earlier, seen := hosts[refusal.IP]
-		if seen {
+		kind := Refusal{IP: refusal.IP, Resent: refusal.Resent}
+		if earlier, seen := hosts[kind]; seen {
 			refusal.Count += earlier.Count
 			refusal.Age = min(refusal.Age, earlier.Age)
 		}
-		hosts[refusal.IP] = refusal
+		hosts[kind] = refusal
 	}
-	return slices.SortedFunc(maps.Values(hosts), func(a, b Refusal) int { return a.IP.Compare(b.IP) })
+	sorted := slices.AppendSeq([]Refusal{}, maps.Values(hosts))
+	slices.SortFunc(sorted, func(a, b Refusal) int { return cmp.Or(a.IP.Compare(b.IP), cmp.Compare(a.Age, b.Age)) })
+	return sorted
 }
 
 // parseRefusal reads an entry of ACL LOG, and reports whether it is a fenced user's script call on a route key.
@@ -88,5 +102,5 @@ func parseRefusal(entry map[string]any, rule Rule) (Refusal, bool) {
 	}
 	count, _ := strconv.Atoi(field("count"))
 	seconds, _ := strconv.ParseFloat(field("age-seconds"), 64)
-	return Refusal{IP: addr.Addr().Unmap(), Count: count, Age: time.Duration(seconds * float64(time.Second))}, true
+	return Refusal{IP: addr.Addr().Unmap(), Resent: client["cmd"] == eval, Count: count, Age: time.Duration(seconds * float64(time.Second))}, true
 }

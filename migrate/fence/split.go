@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // marker tells the fence's selector from a user's own. It allows nothing, because a
@@ -13,12 +14,20 @@ const marker = "%R~routegate:fence"
 // emptyKey matches the key with no name. A fence set by hand may leave it out.
 const emptyKey = "~"
 
+var errRightsChanged = errors.New("its right to run scripts was changed behind the fence, and it cannot be told what it should be")
+
 var errNoPins = errors.New("it may not run the pinned scripts on route keys as it is, and a fence grants nothing new")
 
 // fenced returns u behind the rule, which is u itself if its fence is right already.
 // replaced holds the command rules that the user had before an earlier fence, if they are known.
 func fenced(u user, rule Rule, replaced []string) (user, error) {
-	bare := unfenced(u, rule.Prefix, replaced)
+	if err := knowsEveryField(u.all()); err != nil {
+		return u, err
+	}
+	bare, err := unfenced(u, rule.Prefix, replaced)
+	if err != nil {
+		return u, err
+	}
 	for _, own := range bare.selectors {
 		if own.leaks(rule) {
 			return u, fmt.Errorf("its own selector %s lets other scripts run on route keys", own)
@@ -63,9 +72,20 @@ func othersSelector(root selector, prefix string) (selector, error) {
 	return others, nil
 }
 
+func knowsEveryField(selectors []selector) error {
+	for _, s := range selectors {
+		if len(s.unknown) > 0 {
+			return fmt.Errorf("it has the field %.40q, which this release of routegate does not know", s.unknown[0])
+		}
+	}
+	return nil
+}
+
 // unfenced returns u without its fence, and with whatever else has been changed since it went up.
-func unfenced(u user, prefix string, replaced []string) user {
-	bare := user{root: u.root}
+// It never gives back a right to run scripts that someone may have taken away.
+func unfenced(u user, prefix string, replaced []string) (user, error) {
+	bare := u
+	bare.selectors = nil
 	var moved grants
 	for _, s := range u.selectors {
 		if s.isFenceOf(u.root, prefix) {
@@ -74,27 +94,34 @@ func unfenced(u user, prefix string, replaced []string) user {
 			bare.selectors = append(bare.selectors, s)
 		}
 	}
-	current := u.root.grants()
-	if len(moved) == 0 && current.onlyBySHA() {
+	current, intact := u.root.grants(), u.endsAsFenced()
+	if len(moved) == 0 && intact {
 		// Someone cleared the selectors, and left the root's half of the fence.
 		moved = grantsOf(replaced)
 	}
 	if len(moved) == 0 {
-		return bare
+		return bare, nil
 	}
-
-	wanted := moved.with(current...)
-	pinsInForce := current.withoutCommand(eval).onlyBySHA()
-	if !pinsInForce {
-		// Script rights were changed after the fence's -eval, and those changes stand.
-		since := u.root.commands[slices.Index(u.root.commands, "-"+eval)+1:]
-		wanted = moved.after(since)
+	if err := knowsEveryField(bare.selectors); err != nil {
+		return u, err
 	}
-	bare.root.commands = regrant(u.root.commands, wanted)
+	switch {
+	case intact:
+		bare.root.commands = regrant(u.root.commands, moved.with(current...))
+	case len(current) > 0 && !current.allowsAll(moved):
+		return u, errRightsChanged
+	}
 	if len(replaced) > 0 && slices.Equal(bare.root.commands, regrant(replaced, grantsOf(replaced))) {
 		bare.root.commands = replaced // the same permissions, in their original order
 	}
-	return bare
+	return bare, nil
+}
+
+// endsAsFenced reports whether the last of the root's rules about scripts are those that a fence adds.
+func (u user) endsAsFenced() bool {
+	rules := slices.DeleteFunc(slices.Clone(u.root.commands), func(rule string) bool { return len(scriptCalls(rule)) == 0 })
+	endsInPin := len(rules) > 0 && strings.HasPrefix(rules[len(rules)-1], "+"+evalSHA+"|")
+	return u.root.grants().onlyBySHA() && (endsInPin || !u.ordered)
 }
 
 // isFenceOf reports whether s is the selector of a fence: routegate's, or one like it that was set by hand.

@@ -3,6 +3,7 @@ package fence
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -14,15 +15,22 @@ type selector struct {
 	channels []string
 	// databases is empty on servers that do not limit users by database.
 	databases []string
+	// unknown names the fields that are set, and that routegate does not know.
+	unknown []string
 }
 
 // user is an ACL user's permissions. Its passwords and flags are never read or written.
 type user struct {
 	root      selector
 	selectors []selector
+	// on is set if it may log in.
+	on bool
+	// ordered is set if the server keeps command rules in the order in which they were given, as it does from 7.2 on.
+	ordered bool
 }
 
 var (
+	errNoACL       = errors.New("the service has no ACL command, so the fence is not available there")
 	errNoUser      = errors.New("there is no such user")
 	errNoSelectors = errors.New("the server has no ACL selectors, which came with Redis 7")
 )
@@ -34,7 +42,8 @@ func parseUser(reply []any) (user, error) {
 	if !hasSelectors {
 		return user{}, errNoSelectors
 	}
-	u := user{root: parseSelector(fields)}
+	flags, _ := fields["flags"].([]any)
+	u := user{root: parseSelector(fields), on: slices.Contains(flags, any("on"))}
 	for _, item := range listed {
 		list, _ := item.([]any)
 		u.selectors = append(u.selectors, parseSelector(pairs(list)))
@@ -47,7 +56,18 @@ func parseSelector(fields map[string]any) selector {
 		text, _ := fields[name].(string)
 		return without(strings.Split(text, " "), "")
 	}
-	return selector{commands: words("commands"), keys: words("keys"), channels: words("channels"), databases: words("databases")}
+	s := selector{commands: words("commands"), keys: words("keys"), channels: words("channels"), databases: words("databases")}
+	// Valkey reports no databases as an empty field, and gives a selector all of them unless it is told otherwise.
+	if _, limited := fields["databases"]; limited && len(s.databases) == 0 {
+		s.databases = []string{"resetdbs"}
+	}
+	known := []string{"flags", "passwords", "commands", "keys", "channels", "selectors", "databases"}
+	for _, name := range without(slices.Sorted(maps.Keys(fields)), known...) {
+		if value := fmt.Sprint(fields[name]); value != "" && value != "[]" {
+			s.unknown = append(s.unknown, name)
+		}
+	}
+	return s
 }
 
 // pairs reads a reply that lists names and values in turn.
@@ -60,6 +80,11 @@ func pairs(reply []any) map[string]any {
 }
 
 func (u user) all() []selector { return append([]selector{u.root}, u.selectors...) }
+
+// marked reports whether the user has a fence of routegate's, whatever its pins.
+func (u user) marked() bool {
+	return slices.ContainsFunc(u.selectors, func(s selector) bool { return slices.Contains(s.keys, marker) })
+}
 
 func (s selector) grants() grants { return grantsOf(s.commands) }
 
@@ -131,6 +156,15 @@ func cutPrefix(list, prefix []string) (rest []string, found bool) {
 		return nil, false
 	}
 	return list[len(prefix):], true
+}
+
+// accessString is the user's whole rule set without its passwords, as a vendor's API takes it.
+func (u user) accessString() string {
+	state := "off"
+	if u.on {
+		state = "on"
+	}
+	return strings.Join(append([]string{state}, u.rules()...), " ")
 }
 
 // setUserCommand is the line for an operator to run, or "" if there are no rules.

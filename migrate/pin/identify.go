@@ -13,7 +13,7 @@ func Identify(source string) (lua.Contract, bool) {
 	var possible []lua.Contract
 	for _, contract := range lua.Contracts() {
 		result := screen(lua.Script{Contract: contract, Source: source})
-		if result.hazardous() {
+		if result.unsafe {
 			return "", false
 		}
 		if !result.rejected() {

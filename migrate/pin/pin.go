@@ -3,14 +3,12 @@
 package pin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/shards"
 )
@@ -47,31 +45,60 @@ type Placement struct {
 	Proven bool `json:"proven,omitempty"`
 }
 
-// Run takes the scripts to the given depth on every usable node. A node that
-// lacks a script gives a finding of level missing. If Screen rejects any script,
-// Run sends nothing.
-func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth Depth, missing finding.Level) ([]Script, []finding.Finding) {
-	r := run{scripts: scripts, depth: depth, missing: missing}
+// Result is where the scripts stand.
+type Result struct {
+	Scripts []Script
+	// Rejected are the scripts that must not be used, and Missing those that a node lacks.
+	Rejected []Rejection
+	Missing  []Missing
+	Faults   shards.Faults
+	// Evicting names the nodes that have evicted scripts.
+	Evicting []string
+
+	all []lua.Script
+}
+
+// Rejection is a script that breaks its contract, or is not safe to try.
+type Rejection struct {
+	Script lua.Script
+	Unsafe bool
+	// Why completes "the script ...".
+	Why string
+}
+
+// Missing is a script that a node lacks.
+type Missing struct {
+	Node   string
+	Role   shards.Role
+	Script lua.Script
+}
+
+// Sound reports whether every script is right, and on every node that was asked.
+func (r Result) Sound() bool { return len(r.Rejected)+len(r.Missing) == 0 && !r.Faults.Block() }
+
+func (r *Result) add(other Result) {
+	r.Rejected, r.Missing = append(r.Rejected, other.Rejected...), append(r.Missing, other.Missing...)
+	r.Faults, r.Evicting = append(r.Faults, other.Faults...), append(r.Evicting, other.Evicting...)
+}
+
+// Run takes the scripts to the given depth on every usable node. If one is rejected offline, it sends nothing.
+func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth Depth) Result {
+	result := Result{all: scripts}
 	for _, script := range scripts {
 		status := Script{Contract: script.Contract, SHA1: script.SHA1(), Nodes: []Placement{}}
 		for _, n := range nodes {
 			status.Nodes = append(status.Nodes, Placement{Addr: n.Addr, Role: n.Role})
 		}
-		r.status = append(r.status, status)
-	}
-	rejections := Screen(scripts)
-	if len(rejections) > 0 {
-		return r.status, rejections
-	}
-
-	perNode := make([][]finding.Finding, len(nodes))
-	nodes = slices.Clone(nodes)
-	for i, n := range nodes {
-		err := cmp.Or(r.checkProofRoom(n), checkAskingRoom(n))
-		if n.Err == nil && err != nil {
-			nodes[i].Err, perNode[i] = err, []finding.Finding{n.Problem(err)}
+		result.Scripts = append(result.Scripts, status)
+		if offline := screen(script); offline.rejected() {
+			result.Rejected = append(result.Rejected, Rejection{script, offline.unsafe, offline.why})
 		}
 	}
+	if !result.Sound() {
+		return result
+	}
+
+	r := run{scripts: scripts, depth: depth, status: result.Scripts}
 	first := slices.IndexFunc(nodes, func(n shards.Node) bool { return n.Err == nil && n.Serves() })
 	needsServer := slices.ContainsFunc(scripts, func(s lua.Script) bool { return !ProvenOffline(s) })
 	if depth == Prove && first < 0 && needsServer {
@@ -80,81 +107,78 @@ func Run(ctx context.Context, nodes []shards.Node, scripts []lua.Script, depth D
 	// One primary goes first, so that a broken script reaches no other.
 	firstGoesAlone := depth == Prove && first >= 0
 	if firstGoesAlone {
-		problems := r.proveCopies(ctx, nodes[first])
-		if len(problems) > 0 {
-			return r.status, problems
+		if result.add(r.proveCopies(ctx, nodes[first])); !result.Sound() {
+			return result
 		}
-		perNode[first] = r.visit(ctx, first, nodes[first])
-		if finding.Judge(perNode[first]) == finding.Failed {
-			return r.status, perNode[first]
+		if result.add(r.visit(ctx, first, nodes[first])); len(result.Rejected) > 0 {
+			return result
 		}
 	}
+	perNode := make([]Result, len(nodes))
 	shards.Each(nodes, func(i int) {
 		visited := firstGoesAlone && i == first
 		if !visited && nodes[i].Err == nil {
 			perNode[i] = r.visit(ctx, i, nodes[i])
 		}
 	})
-	return r.status, slices.Concat(perNode...)
+	for _, part := range perNode {
+		result.add(part)
+	}
+	return result
 }
 
 type run struct {
 	scripts []lua.Script
 	depth   Depth
-	missing finding.Level
 	status  []Script
 }
 
 // proveCopies proves a copy of each script that could not be proven offline.
 // Redis cannot unload one script. The copy has another SHA, so a script that
 // fails here is never loaded, and a later check finds it missing.
-func (r run) proveCopies(ctx context.Context, node shards.Node) []finding.Finding {
-	var findings []finding.Finding
+func (r run) proveCopies(ctx context.Context, node shards.Node) Result {
+	var result Result
 	for _, script := range r.scripts {
 		if ProvenOffline(script) {
 			continue
 		}
 		copied := lua.Script{Contract: script.Contract, Source: script.Source + "\n-- routegate's trial copy\n"}
-		err := node.Client.ScriptLoad(ctx, copied.Source).Err()
-		if err != nil {
-			return append(findings, r.loadProblem(node, script, err))
+		if err := node.Client.ScriptLoad(ctx, copied.Source).Err(); err != nil {
+			result.add(notLoaded(node, script, err))
+			break
 		}
-		breach, err := prove(ctx, node, copied, r.rowBudget(node))
-		findings = append(findings, r.proofProblems(node, script, breach, err)...)
+		breach, err := prove(ctx, node, copied)
+		result.add(proofResult(node, script, breach, err))
 	}
-	return findings
+	return result
 }
 
 // visit does one node's work, and writes only that node's placements.
-func (r run) visit(ctx context.Context, index int, node shards.Node) []finding.Finding {
-	noRoom := r.checkLoadRoom(node)
-	if noRoom != nil {
-		r.depth = Check // a node that has the scripts needs no room
+func (r run) visit(ctx context.Context, index int, node shards.Node) Result {
+	result := r.place(ctx, index, node)
+	if len(result.Rejected)+len(result.Faults) > 0 {
+		return result
 	}
-	problems := r.place(ctx, index, node)
-	if len(problems) > 0 {
-		return problems
+	if count := node.Info("evicted_scripts"); count != "" && count != "0" {
+		result.Evicting = []string{node.Addr}
 	}
-	findings := evictions(node)
 	for i, script := range r.scripts {
 		placement := &r.status[i].Nodes[index]
 		switch {
-		case !placement.Loaded && noRoom != nil:
-			return append(findings, node.Problem(noRoom))
 		case !placement.Loaded:
-			findings = append(findings, missingOn(node, script, r.missing))
+			result.Missing = append(result.Missing, Missing{node.Addr, node.Role, script})
 		case r.depth == Prove && node.Serves():
-			breach, err := prove(ctx, node, script, r.rowBudget(node))
+			breach, err := prove(ctx, node, script)
 			placement.Proven = err == nil && breach == ""
-			findings = append(findings, r.proofProblems(node, script, breach, err)...)
+			result.add(proofResult(node, script, breach, err))
 		}
 	}
-	return findings
+	return result
 }
 
 // place asks a node which scripts it has. Unless the run only checks, it then
 // loads them and asks again, all in one round trip.
-func (r run) place(ctx context.Context, index int, node shards.Node) []finding.Finding {
+func (r run) place(ctx context.Context, index int, node shards.Node) Result {
 	var shas []string
 	for _, status := range r.status {
 		shas = append(shas, status.SHA1)
@@ -177,7 +201,7 @@ func (r run) place(ctx context.Context, index int, node shards.Node) []finding.F
 			err = fmt.Errorf("it loaded the script %s as %.40q", shas[i], sha)
 		}
 		if err != nil {
-			return []finding.Finding{r.loadProblem(node, r.scripts[i], err)}
+			return notLoaded(node, r.scripts[i], err)
 		}
 	}
 	for _, exists := range []*redis.BoolSliceCmd{before, after} {
@@ -186,30 +210,49 @@ func (r run) place(ctx context.Context, index int, node shards.Node) []finding.F
 			err = fmt.Errorf("SCRIPT EXISTS answered for %d of %d scripts", len(answers), len(shas))
 		}
 		if err != nil {
-			return []finding.Finding{node.Problem(err)}
+			return Result{Faults: shards.Faults{node.Fault(err)}}
 		}
 	}
 	for i := range r.status {
 		placement := &r.status[i].Nodes[index]
 		placement.WasLoaded, placement.Loaded = before.Val()[i], after.Val()[i]
 	}
-	return nil
+	return Result{}
 }
 
-func (r run) loadProblem(node shards.Node, script lua.Script, err error) finding.Finding {
+func notLoaded(node shards.Node, script lua.Script, err error) Result {
 	if redis.HasErrorPrefix(err, "Error compiling script") {
-		return rejected(script, r.scripts, finding.ScriptBroken, "does not compile: "+err.Error())
+		return Result{Rejected: []Rejection{{Script: script, Why: "does not compile: " + err.Error()}}}
 	}
-	return node.Problem(err)
+	return Result{Faults: shards.Faults{node.Fault(err)}}
 }
 
-// proofProblems turns the result of prove into findings.
-func (r run) proofProblems(node shards.Node, script lua.Script, breach string, err error) []finding.Finding {
+func proofResult(node shards.Node, script lua.Script, breach string, err error) Result {
 	switch {
 	case err != nil:
-		return []finding.Finding{node.Problem(err)}
+		return Result{Faults: shards.Faults{node.Fault(err)}}
 	case breach != "":
-		return []finding.Finding{rejected(script, r.scripts, finding.ScriptBroken, "breaks its contract on "+node.Addr+": "+breach)}
+		return Result{Rejected: []Rejection{{Script: script, Why: "breaks its contract on " + node.Addr + ": " + breach}}}
 	}
-	return nil
+	return Result{}
+}
+
+// Reloaded names the nodes that lacked a script, and were given it.
+func (r Result) Reloaded() []string {
+	var addrs []string
+	for _, script := range r.Scripts {
+		for _, node := range script.Nodes {
+			if node.Loaded && !node.WasLoaded && !slices.Contains(addrs, node.Addr) {
+				addrs = append(addrs, node.Addr)
+			}
+		}
+	}
+	return addrs
+}
+
+// FoundAny reports whether some node held a script before this run loaded any.
+func (r Result) FoundAny() bool {
+	return slices.ContainsFunc(r.Scripts, func(s Script) bool {
+		return slices.ContainsFunc(s.Nodes, func(p Placement) bool { return p.WasLoaded })
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -25,15 +26,33 @@ type trial struct {
 }
 
 // prove runs a script's truth table on a primary, and returns the first way in which
-// the script broke it, or "". It takes one round trip if the rows fit in budget bytes.
-func prove(ctx context.Context, node shards.Node, script lua.Script, budget int64) (breach string, err error) {
+// the script broke it, or "". It takes one round trip, unless the node is short of memory.
+func prove(ctx context.Context, node shards.Node, script lua.Script) (breach string, err error) {
 	rows, err := truthTable(script.Contract)
 	for len(rows) > 0 && breach == "" && err == nil {
-		batch := rowsWithin(rows, budget)
+		batch := rowsWithin(rows, node.Spare()/memoryShare)
 		breach, err = proveRows(ctx, node, script, batch)
 		rows = rows[len(batch):]
 	}
 	return breach, err
+}
+
+const (
+	// memoryShare keeps a transaction, which Redis counts towards maxmemory, to this part of what is spare.
+	memoryShare = 8
+	// rowOverhead is a high estimate of the bytes for one row's queued commands and their replies, besides the texts in them.
+	rowOverhead = 4 << 10
+)
+
+// rowsWithin returns as many of the first rows as fit in a budget, and at least one.
+func rowsWithin(rows []row, budget int64) []row {
+	for i, r := range rows {
+		budget -= rowOverhead + 4*int64(len(r.value)+len(strings.Join(r.args, "")))
+		if budget < 0 {
+			return rows[:max(i, 1)]
+		}
+	}
+	return rows
 }
 
 // proveRows runs rows as one transaction: no eviction can pass for a delete, and a kill

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/pin/offline"
 )
@@ -16,41 +15,26 @@ import (
 // offlineTimeLimit is for one script's whole table, which takes some tens of milliseconds.
 const offlineTimeLimit = 10 * time.Second
 
-// Screen runs each script's truth table offline, and returns a failure for each
-// script that must not be sent to Redis.
-func Screen(scripts []lua.Script) []finding.Finding {
-	var findings []finding.Finding
-	for _, script := range scripts {
-		result := screen(script)
-		if result.rejected() {
-			findings = append(findings, rejected(script, scripts, result.code, result.why))
-		}
-	}
-	return findings
-}
-
 // ProvenOffline reports whether a script kept every row of its truth table without a server.
 func ProvenOffline(script lua.Script) bool { return screen(script) == screening{} }
 
 // screening is the offline verdict on one script. Its zero value is a proof.
 type screening struct {
-	// code and why are set if the script is rejected. why completes "the script ...".
-	code finding.Code
-	why  string
+	// why is set if the script is rejected, and completes "the script ...". unsafe is set if it must not even be tried.
+	why    string
+	unsafe bool
 	// unsupported names something that the script uses and the interpreter lacks.
 	unsupported string
 	// byExecutionAlone is set if the script deletes as E2B's did before the fix.
 	byExecutionAlone bool
 }
 
-func (s screening) rejected() bool { return s.code != "" }
+func (s screening) rejected() bool { return s.why != "" }
 
-func (s screening) hazardous() bool { return s.code == finding.ScriptUnsafe }
-
-func broken(why string) screening { return screening{code: finding.ScriptBroken, why: why} }
+func broken(why string) screening { return screening{why: why} }
 
 func unsafeToTry(hazard string) screening {
-	return screening{code: finding.ScriptUnsafe, why: "is not safe to try: " + hazard}
+	return screening{unsafe: true, why: "is not safe to try: " + hazard}
 }
 
 // screenings keeps each verdict for the life of the process, because watch asks every few seconds.

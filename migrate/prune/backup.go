@@ -56,8 +56,8 @@ func Open(path string) (*Backup, error) {
 	return b, nil
 }
 
-// warnings say why the file may not hold every record that was deleted.
-func (b *Backup) warnings() []finding.Finding {
+// Warnings say why the file may not hold every record that was deleted.
+func (b *Backup) Warnings() []finding.Finding {
 	var what string
 	switch {
 	case b.Torn:

@@ -8,11 +8,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
+	"example.com/routegate/migrate/spool"
 )
 
 // Script is the one script that prune runs on a route.
@@ -24,9 +24,7 @@ const noKey = -2
 // doomedRecord has been read and judged a second time, and is about to go.
 type doomedRecord struct {
 	Saved
-	// expires is by this machine's clock, and zero for a record that never expires.
-	expires time.Time
-	group   int
+	seen spool.Entry
 }
 
 func (r *run) saveAndDelete(ctx context.Context, node *shards.Node, doomed []doomedRecord) error {
@@ -48,7 +46,7 @@ func (r *run) saveAndDelete(ctx context.Context, node *shards.Node, doomed []doo
 		saved[i] = record.Saved
 	}
 	if err := r.Backup.Save(saved); err != nil {
-		return halt{r.backupFailed(err)}
+		return backupError{r.Backup.Path(), err}
 	}
 
 	superseded, err := r.delete(ctx, node, dated)
@@ -63,14 +61,6 @@ func (r *run) saveAndDelete(ctx context.Context, node *shards.Node, doomed []doo
 		}
 		return nil
 	})
-}
-
-func (r *run) backupFailed(err error) finding.Finding {
-	return finding.Finding{
-		Level: finding.Unknown, Code: finding.BackupFailed, Subject: cmp.Or(r.Backup.Path(), "backup"),
-		Message: "the backup could not be written: " + err.Error(),
-		Hint:    "Nothing more was deleted. Run this again with --backup FILE, in a folder that can be written and has room.",
-	}
 }
 
 // dateExpiries returns the records that still exist, each with its expiry by the node's own clock.
@@ -99,8 +89,8 @@ func dateExpiries(ctx context.Context, node *shards.Node, doomed []doomedRecord)
 			continue
 		case err == nil:
 			record.ExpiresAt = max(exact, 0)
-		case !record.expires.IsZero():
-			record.ExpiresAt = nodeNow.Add(record.expires.Sub(localNow)).UnixMilli()
+		case !record.seen.Expires.IsZero():
+			record.ExpiresAt = nodeNow.Add(record.seen.Expires.Sub(localNow)).UnixMilli()
 		}
 		dated = append(dated, record)
 	}
@@ -128,7 +118,8 @@ func (r *run) delete(ctx context.Context, node *shards.Node, doomed []doomedReco
 		switch lua.Answer(answer) {
 		case lua.Deleted:
 			r.Deleted++
-			r.ByGroup[doomed[i].group]++
+			r.ByOwner[doomed[i].seen.Owner]++
+			r.unchecked = append(r.unchecked, doomed[i])
 		case lua.Absent:
 			r.Gone++
 		case lua.Superseded, lua.Unverifiable:

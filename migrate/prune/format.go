@@ -7,8 +7,12 @@ import (
 	"hash/crc32"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
+
+	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 )
 
 // A backup is JSON Lines: a Header, a line for each record, and a closing line. docs/prune.md describes it.
@@ -137,4 +141,22 @@ func parseSaved(text []byte) (Saved, error) {
 	default:
 		return s, nil
 	}
+}
+
+// OriginOf describes the Redis that has the given primaries.
+func OriginOf(conn connect.Redis, environment string, primaries []shards.Node) Origin {
+	// One Sentinel can serve several Redis deployments, so its address alone names none.
+	o := Origin{Environment: environment, DB: conn.DB, Addrs: []string{strings.TrimSuffix(conn.Addr+"/"+conn.SentinelMaster, "/")}}
+	for _, node := range primaries {
+		if !slices.Contains(o.Addrs, node.Addr) {
+			o.Addrs = append(o.Addrs, node.Addr)
+		}
+		for _, field := range []string{"run_id", "master_replid", "master_replid2"} {
+			isSet := strings.Trim(node.Info(field), "0") != ""
+			if isSet {
+				o.ServerIDs = append(o.ServerIDs, node.Info(field))
+			}
+		}
+	}
+	return o
 }

@@ -1,33 +1,37 @@
 // Package prune deletes orphaned route records, and puts them back from a backup.
-// It is the only code in the command that changes a route.
 package prune
 
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
-	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
+	"example.com/routegate/verify"
 )
 
-// Job is the records to delete, and the checks to make on the way.
+// lookEvery is the least time between two looks at the owners of deleted records.
+const lookEvery = 2 * time.Second
+
+// Job is the records to delete.
 type Job struct {
-	// Records are those of a complete scan, and Orphans says of each of its groups whether to delete it.
+	// Records are those that the choice's audit compared.
 	Records *spool.Spool
-	Orphans []bool
-	// QuietSince is a time after which none of their owners is known to have written.
-	QuietSince time.Time
-	Backup     *Writer
+	Choice  Choice
+	Prefix  string
+	Backup  *Writer
 	// Rate limits the records handled each second; 0 is no limit.
 	Rate int
-	// Before and After are called around each batch. A finding that blocks ends the run.
-	Before func() []finding.Finding
-	After  func(Tally) []finding.Finding
+	// Relist asks instances what they run now.
+	Relist func(listers []string) verify.Lists
+	// After is called after each batch. The run ends if it reports false.
+	After func(Tally) bool
 }
 
 // Tally says what became of the records.
@@ -39,75 +43,59 @@ type Tally struct {
 	Gone int `json:"gone"`
 	// Unconfirmed counts deletes that got no answer. Their records are in the backup.
 	Unconfirmed int `json:"unconfirmed"`
-	// ByGroup splits Deleted by the groups of Job.Records.
-	ByGroup []int `json:"-"`
+	// PutBack counts records whose delete was undone, because their sandbox or their owner came back.
+	PutBack int `json:"put_back"`
+	// ByOwner splits Deleted.
+	ByOwner map[route.Owner]int `json:"-"`
 }
 
 // Handled counts the records that the run has dealt with.
-func (t Tally) Handled() int { return t.Deleted + t.Changed + t.Gone + t.Unconfirmed }
+func (t Tally) Handled() int { return t.Deleted + t.Changed + t.Gone + t.Unconfirmed + t.PutBack }
 
-// orphan is a record as the scan saw it.
-type orphan struct {
-	group  int
-	digest uint64
-}
-
-// batch holds orphans of one primary, by key.
-type batch map[string]orphan
+// batch holds orphans of one primary as the scan saw them, by key.
+type batch map[string]spool.Entry
 
 type run struct {
 	Job
 	Tally
 	pacer *pacer
-	// owners holds the identity of each owner whose records are deleted.
-	owners map[spool.Owner]bool
+	// unchecked were deleted since the last look at their owners, which is next due at lookAt.
+	unchecked []doomedRecord
+	lookAt    time.Time
 }
 
-// Run deletes the job's records in batches. Each batch is read again, judged again and saved
-// to the backup, and then each record is deleted if it still has the bytes that were saved.
-// The run ends at the first fault, and when ctx does.
-func Run(ctx context.Context, job Job) (Tally, []finding.Finding) {
-	r := &run{Job: job, pacer: newPacer(job.Rate), owners: map[spool.Owner]bool{}}
-	r.ByGroup = make([]int, len(job.Orphans))
-	for i, group := range job.Records.Groups {
-		if job.Orphans[i] {
-			r.owners[Identity(group.Owner)] = true
-		}
+// Run deletes the chosen records in batches. Each batch is read again and saved to the backup, and each
+// record is deleted if it still has the bytes that were saved. Afterwards its owner is asked again, and
+// the delete is undone if the sandbox has come back. The run ends at the first error, and when ctx does.
+func Run(ctx context.Context, job Job) (Tally, error) {
+	r := &run{Job: job, pacer: newPacer(job.Rate), Tally: Tally{ByOwner: map[route.Owner]int{}}}
+	err := r.all(ctx)
+	err = cmp.Or(r.lookAgain(ctx), err)
+	if closing := r.Backup.finish(); closing != nil {
+		err = cmp.Or[error](err, backupError{r.Backup.Path(), closing})
 	}
-	findings := explain(ctx, r.all(ctx), finding.CutShort, "prune")
-	if err := r.Backup.finish(); err != nil {
-		findings = append(findings, r.backupFailed(err))
-	}
-	return r.Tally, findings
-}
-
-// Identity is the same for owners that may be one process: an instance ID, whatever address goes with it.
-func Identity(owner spool.Owner) spool.Owner {
-	if owner.ID == "" {
-		return owner
-	}
-	return spool.Owner{ID: strings.ToLower(owner.ID)}
+	return r.Tally, err
 }
 
 func (r *run) all(ctx context.Context) error {
 	pending := map[*shards.Node]batch{}
 	err := r.Records.Each(func(entries []spool.Entry) error {
 		for _, e := range entries {
-			if !r.Orphans[e.Group] {
+			if !r.Choice.Dooms(&e) {
 				continue
 			}
-			node := r.Records.Groups[e.Group].Node
-			if pending[node] == nil {
-				pending[node] = make(batch, r.pacer.size)
+			if pending[e.Node] == nil {
+				pending[e.Node] = make(batch, r.pacer.size)
 			}
-			pending[node][strings.Clone(e.Key)] = orphan{e.Group, e.Digest}
-			if len(pending[node]) < r.pacer.size {
+			e.Key, e.ExecutionID, e.LifecycleID = strings.Clone(e.Key), strings.Clone(e.ExecutionID), ""
+			pending[e.Node][e.Key] = e
+			if len(pending[e.Node]) < r.pacer.size {
 				continue
 			}
-			if err := r.handle(ctx, node, pending[node]); err != nil {
+			if err := r.handle(ctx, e.Node, pending[e.Node]); err != nil {
 				return err
 			}
-			delete(pending, node)
+			delete(pending, e.Node)
 		}
 		return nil
 	})
@@ -126,26 +114,17 @@ func (r *run) handle(ctx context.Context, node *shards.Node, orphans batch) erro
 	if err := r.pacer.wait(ctx, len(orphans)); err != nil {
 		return err
 	}
-	if err := haltOn(r.Before()); err != nil {
-		return err
-	}
-	keys := make([]string, 0, len(orphans))
-	for key := range orphans {
-		keys = append(keys, key)
-	}
-
 	var doomed []doomedRecord
 	size := 0
-	err := scan.ReadKeys(ctx, *node, keys, func(records []scan.Record) error {
+	err := scan.ReadKeys(ctx, *node, slices.Collect(maps.Keys(orphans)), func(records []scan.Record) error {
 		for i := range records {
 			record := &records[i]
 			seen := orphans[record.Key]
 			switch {
 			case record.Gone():
 				r.Gone++
-			case spool.Digest(record.Value) == seen.digest && !record.Written.After(r.QuietSince):
-				saved := Saved{Key: strings.Clone(record.Key), Value: strings.Clone(record.Value)}
-				doomed = append(doomed, doomedRecord{saved, record.Expires, seen.group})
+			case seen.Unchanged(record):
+				doomed = append(doomed, doomedRecord{Saved{Key: seen.Key, Value: strings.Clone(record.Value)}, seen})
 				size += len(record.Value)
 			default:
 				r.Changed++
@@ -164,27 +143,79 @@ func (r *run) handle(ctx context.Context, node *shards.Node, orphans batch) erro
 	if err == nil {
 		err = r.saveAndDelete(ctx, node, doomed)
 	}
-	if err != nil {
-		return nodeFault(node, err)
+	if err == nil && time.Now().After(r.lookAt) {
+		err = r.lookAgain(ctx)
 	}
-	return haltOn(r.After(r.Tally))
+	if err == nil && !r.After(r.Tally) {
+		return errStopped
+	}
+	return ofNode(node, err)
 }
 
-// checkWriter ends the run if a record that was written since the scan names an owner that counts as gone.
+// checkWriter ends the run if an owner that was given as dead has written a record since the scan.
 func (r *run) checkWriter(record *scan.Record) error {
-	owner := spool.Owner{ID: record.OrchestratorID, IP: record.OrchestratorIP}
-	if !r.owners[Identity(owner)] {
+	if !r.Choice.Dead(record.Owner()) {
 		return nil
 	}
-	return halt{ShowsLife(owner, finding.Unknown, "has written "+record.Key+" since the scan")}
+	return aliveError{strings.Clone(record.Owner().Name()), "has written " + record.Key + " since the scan"}
 }
 
-// ShowsLife reports an owner that counted as gone when the run began. what follows its name.
-func ShowsLife(owner spool.Owner, level finding.Level, what string) finding.Finding {
-	name := strings.Clone(cmp.Or(owner.ID, owner.IP))
-	return finding.Finding{
-		Level: level, Code: finding.PruneOwnerAlive, Subject: name,
-		Message: fmt.Sprintf("the owner %s counted as gone, and %s", name, what),
-		Hint:    "Find out whether it runs. If it does, put its records back with `routegate prune --restore FILE --owner ID`.",
+// lookAgain undoes the deletes of sandboxes that their owner lists after all. If an owner
+// that was given as dead answers, it undoes those that it may run, and ends the run.
+func (r *run) lookAgain(ctx context.Context) error {
+	deleted, began := r.unchecked, time.Now()
+	r.unchecked = nil
+	listers := map[string]bool{}
+	for _, d := range deleted {
+		listers[r.Choice.listerOf(d.seen.Owner)] = true
 	}
+	delete(listers, "")
+	if len(listers) == 0 || ctx.Err() != nil {
+		return nil
+	}
+	lists := r.Relist(slices.Collect(maps.Keys(listers)))
+	r.lookAt = time.Now().Add(max(lookEvery, 2*time.Since(began)))
+
+	type running struct{ lister, sandbox string }
+	runs := map[running]bool{}
+	for lister, list := range lists {
+		for _, s := range list.Sandboxes {
+			runs[running{lister, s.ID}] = true
+		}
+	}
+	var alive error
+	undo := map[*shards.Node][]doomedRecord{}
+	for _, d := range deleted {
+		lister := r.Choice.listerOf(d.seen.Owner)
+		list, answers := lists[lister]
+		backFromTheDead := answers && r.Choice.Dead(d.seen.Owner)
+		if backFromTheDead {
+			alive = aliveError{d.seen.Owner.Name(), "now answers"}
+		}
+		if runs[running{lister, strings.TrimPrefix(d.Key, r.Prefix)}] || (backFromTheDead && !list.Usable()) {
+			undo[d.seen.Node] = append(undo[d.seen.Node], d)
+		}
+	}
+	for node, records := range undo {
+		if err := r.putBack(ctx, node, records); err != nil {
+			return ofNode(node, err)
+		}
+	}
+	return alive
+}
+
+func (r *run) putBack(ctx context.Context, node *shards.Node, records []doomedRecord) error {
+	var saved []Saved
+	for _, d := range records {
+		saved = append(saved, d.Saved)
+	}
+	// A key that exists again has its publisher's own new record, which is as good.
+	if err := writeIfAbsent(ctx, node, saved, new(RestoreTally)); err != nil {
+		return err
+	}
+	for _, d := range records {
+		r.Deleted, r.PutBack = r.Deleted-1, r.PutBack+1
+		r.ByOwner[d.seen.Owner]--
+	}
+	return nil
 }

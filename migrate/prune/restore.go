@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/shards"
@@ -33,8 +31,8 @@ type RestoreJob struct {
 	Wanted func(route.Record) bool
 	// Rate limits the records handled each second; 0 is no limit.
 	Rate int
-	// After is called after each batch. A finding that blocks ends the run.
-	After func(RestoreTally) []finding.Finding
+	// After is called after each batch. The run ends if it reports false.
+	After func(RestoreTally) bool
 }
 
 // RestoreTally says what became of a backup's records.
@@ -62,17 +60,17 @@ type restoration struct {
 
 // Restore puts records back with their original expiry. It overwrites no key, and
 // writes nothing at all unless the whole backup belongs to this Redis and prefix.
-func Restore(ctx context.Context, job RestoreJob) (RestoreTally, []finding.Finding) {
+func Restore(ctx context.Context, job RestoreJob) (RestoreTally, error) {
 	r := &restoration{RestoreJob: job, pacer: newPacer(job.Rate)}
 	err := r.checkBelongs()
 	if err == nil {
 		err = r.all(ctx)
 	}
-	return r.RestoreTally, slices.Concat(explain(ctx, err, finding.BackupFailed, job.Backup.Path), job.Backup.warnings())
+	return r.RestoreTally, err
 }
 
 func (r *restoration) foreign(message, hint string) error {
-	return halt{{Level: finding.Fail, Code: finding.BackupForeign, Subject: r.Backup.Path, Message: message, Hint: hint}}
+	return foreignError{r.Backup.Path, message, hint}
 }
 
 func (r *restoration) checkBelongs() error {
@@ -133,28 +131,19 @@ func (r *restoration) handle(ctx context.Context, node *shards.Node, records []S
 	if err != nil {
 		return err
 	}
-	err = checkRoom(ctx, node, size)
+	// Filling a node would evict live routes, or refuse their writes.
+	err = node.RoomNow(ctx, 2*int64(size))
 	if err == nil {
-		err = r.write(ctx, node, records)
+		err = writeIfAbsent(ctx, node, records, &r.RestoreTally)
 	}
-	if err != nil {
-		return nodeFault(node, err)
+	if err == nil && !r.After(r.RestoreTally) {
+		return errStopped
 	}
-	return haltOn(r.After(r.RestoreTally))
+	return ofNode(node, err)
 }
 
-// checkRoom keeps a restore from filling a node, which would evict live routes or refuse their writes.
-func checkRoom(ctx context.Context, node *shards.Node, size int) error {
-	info := node.Client.InfoMap(ctx, "memory")
-	limit, _ := strconv.Atoi(info.Item("Memory", "maxmemory")) // 0 if there is none, or it is hidden
-	used, _ := strconv.Atoi(info.Item("Memory", "used_memory"))
-	if limit > 0 && used+2*size > limit {
-		return errors.New("OOM: more records would take it too close to its maxmemory")
-	}
-	return info.Err()
-}
-
-func (r *restoration) write(ctx context.Context, node *shards.Node, records []Saved) error {
+// writeIfAbsent gives each record its original expiry, and counts what became of it.
+func writeIfAbsent(ctx context.Context, node *shards.Node, records []Saved, tally *RestoreTally) error {
 	now, err := node.Client.Time(ctx).Result()
 	if err != nil {
 		return err
@@ -167,7 +156,7 @@ func (r *restoration) write(ctx context.Context, node *shards.Node, records []Sa
 		case record.ExpiresAt > now.UnixMilli():
 			pipe.Do(ctx, "set", record.Key, record.Value, "nx", "pxat", record.ExpiresAt)
 		default:
-			r.Expired++
+			tally.Expired++
 		}
 	}
 	replies, _ := pipe.Exec(ctx) // each reply has its own error
@@ -176,13 +165,13 @@ func (r *restoration) write(ctx context.Context, node *shards.Node, records []Sa
 		err := reply.Err()
 		switch {
 		case err == nil:
-			r.Restored++
+			tally.Restored++
 		case errors.Is(err, redis.Nil):
-			r.Existing++
+			tally.Existing++
 		case rediscall.Refused(err):
 			firstErr = cmp.Or(firstErr, err)
 		default:
-			r.Unconfirmed++
+			tally.Unconfirmed++
 			firstErr = cmp.Or(firstErr, err)
 		}
 	}

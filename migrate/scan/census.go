@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"slices"
+
 	"example.com/routegate/internal/route"
 )
 
@@ -42,7 +44,7 @@ type Census struct {
 	Owners             []Owner  `json:"owners"`
 	// Unowned counts the records that name no owner.
 	Unowned Owner `json:"-"`
-	// Orphaned counts the records whose owner is gone. A scan cannot tell, so both are nil until the publishers are judged.
+	// Orphaned counts the records whose sandbox is gone. A scan cannot tell, so both are nil until the publishers are judged.
 	Orphaned              *int `json:"orphaned,omitempty"`
 	OrphanedWithoutExpiry *int `json:"orphaned_without_expiry,omitempty"`
 
@@ -58,11 +60,9 @@ type Shard struct {
 
 // Owner counts the records that name one publisher process.
 type Owner struct {
-	ID string `json:"id"`
-	IP string `json:"ip"`
+	route.Owner
 	Counts
-	// NeverExpire and Writes need Options.Expiries.
-	// and zero if no record tells. NeverExpire counts records of every class.
+	// NeverExpire and Writes need Options.Expiries. NeverExpire counts records of every class.
 	NeverExpire  int `json:"-"`
 	route.Writes `json:"-"`
 }
@@ -78,4 +78,13 @@ type Sample struct {
 	Reason route.Reason `json:"reason"`
 	Count  int          `json:"count"`
 	Keys   []string     `json:"sample_keys"`
+}
+
+// Holdings gives the records of each owner. Those that name none are under the zero Owner.
+func (c Census) Holdings() map[route.Owner]route.Holdings {
+	all := make(map[route.Owner]route.Holdings, len(c.Owners)+1)
+	for _, o := range append(slices.Clip(c.Owners), c.Unowned) {
+		all[o.Owner] = route.Holdings{Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire, Writes: o.Writes}
+	}
+	return all
 }

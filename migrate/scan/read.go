@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate/shards"
 )
 
 // ReadKeys reads keys from the node that owns them, within the same limits as a scan. It gives visit
 // one Record for each key, in batches that are valid during the call. A key that does not exist is Gone.
-// It returns visit's first error, or an error for node.Problem to explain.
+// It returns visit's first error, or an error for node.Fault to explain.
 func ReadKeys(ctx context.Context, node shards.Node, keys []string, visit func([]Record) error) error {
 	r := newReader(newGauge(node, time.Time{}), true)
 	for batch := range slices.Chunk(keys, nearPage) {
@@ -26,15 +25,12 @@ func ReadKeys(ctx context.Context, node shards.Node, keys []string, visit func([
 	return nil
 }
 
-// Read classifies one record. Its class is empty if there is none, and its TTL nil if it never expires.
-func Read(ctx context.Context, node shards.Node, key string) (route.Record, *time.Duration, error) {
+// Read reads one key. Its record is Gone if there is none.
+func Read(ctx context.Context, node shards.Node, key string) (Record, error) {
 	var record Record
 	err := ReadKeys(ctx, node, []string{key}, func(records []Record) error {
 		record = records[0].Clone()
 		return nil
 	})
-	if record.Expires.IsZero() {
-		return record.Record, nil, err
-	}
-	return record.Record, new(max(time.Until(record.Expires), 0)), err
+	return record, err
 }

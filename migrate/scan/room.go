@@ -14,8 +14,6 @@ import (
 const (
 	// leastBudget is the reply buffer that Redis gives every connection anyway.
 	leastBudget = 16 << 10
-	// headroom is for a scan's smallest replies, and for the reads that other checks make after it.
-	headroom = 80 << 10
 	// largestString is the most memory that Redis needs to send one value, of at most 512 MiB.
 	largestString = 640 << 20
 	// Data that averages more than this for a key, beyond smallData, probably holds large values.

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -36,45 +35,53 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// Run counts the records on every primary. The findings say why, if the census is not complete.
-func Run(ctx context.Context, pool *shards.Pool, opts Options) (Census, []finding.Finding) {
+// Result is a census, and what kept it from being complete.
+type Result struct {
+	Census
+	Faults shards.Faults
+	// Stopped is an error of Options.Visit, or a limit that was passed.
+	Stopped      error
+	Topology     shards.Topology
+	Began, Ended time.Time
+}
+
+// errMoved ends a scan that would have to visit its records again, and may not.
+var errMoved = errors.New("Redis restarted, failed over or moved slots while its records were being read") //nolint:staticcheck // a name
+
+// Run counts the records on every primary.
+func Run(ctx context.Context, pool *shards.Pool, opts Options) Result {
 	opts.Expiries = opts.Expiries || opts.Visit != nil
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
+
+	r := Result{Began: time.Now()}
 	s := newScanner(opts)
-	lost := &evictions{byAddr: map[string]evicted{}}
-	findings := pool.Steady(ctx, shards.Primaries, func(t shards.Topology) []finding.Finding {
-		if s.visited {
-			if opts.Restart == nil {
-				giveUp()
-				return s.whyNotRepeated()
+	var own shards.Faults
+	r.Topology, r.Faults = pool.Steady(ctx, shards.Primaries, func(t shards.Topology) shards.Faults {
+		if s.visited && opts.Restart == nil {
+			giveUp()
+			if len(own) == 0 {
+				r.Stopped = cmp.Or(r.Stopped, errMoved)
 			}
+			return own
+		}
+		if s.visited {
 			opts.Restart()
 		}
-		s = newScanner(opts)
-		if finding.Judge(t.Findings) != finding.Passed {
-			return nil
+		s, own, r.Stopped = newScanner(opts), nil, nil
+		if !t.Faults.Block() {
+			own, r.Stopped = s.run(ctx, t.Serving())
 		}
-		s.findings = s.run(ctx, slices.DeleteFunc(slices.Clone(t.Nodes), func(n shards.Node) bool { return !n.Serves() }), lost)
-		return s.findings
+		return own
 	})
-	findings = append(findings, lost.findings()...)
-	return s.tally.Census(finding.Judge(findings) == finding.Passed, time.Now()), findings
+	r.Ended = time.Now()
+	r.Census = s.tally.Census(!r.Faults.Block() && r.Stopped == nil, r.Ended)
+	return r
 }
 
-// Incomplete is the census of a scan that could not begin.
-func Incomplete(prefix string) Census { return NewTally(prefix, nil).Census(false, time.Now()) }
-
-// whyNotRepeated explains a try that had to be given up after some of its records were visited.
-func (s *scanner) whyNotRepeated() []finding.Finding {
-	if finding.Judge(s.findings) != finding.Passed {
-		return s.findings
-	}
-	return []finding.Finding{{
-		Level: finding.Unknown, Code: finding.RedisUnsettled, Subject: s.Prefix,
-		Message: "Redis restarted, failed over or moved slots while its records were being read",
-		Hint:    "Run this again once the failover or resharding has ended.",
-	}}
+// Incomplete is the result of a scan that could not begin.
+func Incomplete(prefix string, faults shards.Faults) Result {
+	return Result{Census: NewTally(prefix, nil).Census(false, time.Now()), Faults: faults}
 }
 
 // visitError is an error of Options.Visit.
@@ -102,8 +109,7 @@ func (s *scanner) take(node shards.Node, records []Record) error {
 
 type scanner struct {
 	Options
-	limiter  *rate.Limiter
-	findings []finding.Finding
+	limiter *rate.Limiter
 
 	taking  sync.Mutex
 	tally   *Tally
@@ -126,13 +132,8 @@ func newScanner(opts Options) *scanner {
 	return s
 }
 
-// nodeError carries the node that stopped a scan.
-type nodeError struct {
-	error
-	node shards.Node
-}
-
-func (s *scanner) run(ctx context.Context, nodes []shards.Node, lost *evictions) []finding.Finding {
+// run returns the fault of the node that stopped the scan, or else any other cause.
+func (s *scanner) run(ctx context.Context, nodes []shards.Node) (shards.Faults, error) {
 	for _, n := range nodes {
 		s.tally.shard(n.Addr)
 		s.keys += n.Keys()
@@ -143,39 +144,21 @@ func (s *scanner) run(ctx context.Context, nodes []shards.Node, lost *evictions)
 	for _, n := range nodes {
 		group.Go(func() error {
 			err := s.shard(scanning, newGauge(n, discovered))
-			// A scan that stops for lack of memory is the likeliest to have seen evictions.
-			if err == nil || n.Problem(err).Code == finding.RedisOutOfMemory {
-				err = cmp.Or(err, lost.read(ctx, n))
+			if _, byVisitor := errors.AsType[visitError](err); err == nil || byVisitor || overLimit(err) {
+				return err
 			}
-			if err != nil {
-				return nodeError{err, n}
-			}
-			return nil
+			return n.Fault(err)
 		})
 	}
-	stop, stopped := errors.AsType[nodeError](group.Wait())
-	if stopped {
-		return []finding.Finding{s.explain(stop)}
+	err := group.Wait()
+	if fault, ofNode := errors.AsType[shards.Fault](err); ofNode {
+		return shards.Faults{fault}, nil
 	}
-	return nil
+	return nil, err
 }
 
-func (s *scanner) explain(stop nodeError) finding.Finding {
-	_, byVisitor := errors.AsType[visitError](stop.error)
-	switch {
-	case byVisitor:
-		return finding.Finding{
-			Level: finding.Unknown, Code: finding.CutShort, Subject: s.Prefix, Message: "the scan was stopped: " + stop.Error(),
-			Hint: "Put that right, and run this again.",
-		}
-	case errors.Is(stop.error, errTooManyOwners), errors.Is(stop.error, errTooManyKeys):
-		return finding.Finding{
-			Level: finding.Unknown, Code: finding.RecordsOverLimit, Subject: s.Prefix, Message: stop.Error(),
-			Hint: "Check that the prefix matches route records only.",
-		}
-	default:
-		return stop.node.Problem(stop.error)
-	}
+func overLimit(err error) bool {
+	return errors.Is(err, errTooManyOwners) || errors.Is(err, errTooManyKeys)
 }
 
 func (s *scanner) advance(examined int) {

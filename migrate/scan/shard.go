@@ -46,17 +46,10 @@ type page struct {
 
 // shard reads all of a node's records.
 func (s *scanner) shard(ctx context.Context, g *gauge) error {
-	firstUse := g.node.FirstUseCost("scan", "getrange", "pttl")
-	need := firstUse + headroom
-	wouldEvict := firstUse > 0 && g.node.Spare() < need && g.node.Evicts()
-	switch {
-	case wouldEvict:
-		return g.node.NoRoom("be scanned without evicting keys", need)
-	case g.node.Cramped():
+	if g.node.Cramped() {
 		return s.shardInTurns(ctx, g)
-	default:
-		return s.shardOverlapped(ctx, g)
 	}
+	return s.shardOverlapped(ctx, g)
 }
 
 // shardInTurns sends one request at a time, and so needs only the connection that is already open.

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,14 +22,12 @@ const (
 
 var errTooManyOwners = fmt.Errorf("the records name more than %s distinct owners", prose.Number(MaxOwners))
 
-type ownerKey struct{ id, ip string }
-
 // Tally builds a Census from records. It is not safe for concurrent use.
 type Tally struct {
 	census Census
 	// timed says that every record comes with its expiry and the time of its write.
 	timed    bool
-	owners   map[ownerKey]*Owner
+	owners   map[route.Owner]*Owner
 	reasons  map[route.Reason]*Sample
 	forecast forecast
 }
@@ -39,7 +36,7 @@ type Tally struct {
 func NewTally(prefix string, addrs []string) *Tally {
 	t := &Tally{
 		census: Census{Prefix: prefix, Shards: []Shard{}}, timed: true,
-		owners: map[ownerKey]*Owner{}, reasons: map[route.Reason]*Sample{},
+		owners: map[route.Owner]*Owner{}, reasons: map[route.Reason]*Sample{},
 	}
 	for _, addr := range addrs {
 		t.shard(addr)
@@ -56,7 +53,7 @@ func (t *Tally) Add(addr string, records []Record, now time.Time) error {
 		if r.Gone() {
 			continue
 		}
-		owner := t.owner(r.OrchestratorID, r.OrchestratorIP)
+		owner := t.owner(r.Owner())
 		if len(t.owners) > MaxOwners {
 			return errTooManyOwners
 		}
@@ -94,14 +91,14 @@ func (t *Tally) shard(addr string) *Shard {
 	return &t.census.Shards[i]
 }
 
-func (t *Tally) owner(id, ip string) *Owner {
-	if id == "" && ip == "" {
+func (t *Tally) owner(named route.Owner) *Owner {
+	if named == (route.Owner{}) {
 		return &t.census.Unowned
 	}
-	owner := t.owners[ownerKey{id, ip}]
+	owner := t.owners[named]
 	if owner == nil {
-		owner = &Owner{ID: strings.Clone(id), IP: strings.Clone(ip)}
-		t.owners[ownerKey{owner.ID, owner.IP}] = owner
+		owner = &Owner{Owner: named.Clone()}
+		t.owners[owner.Owner] = owner
 	}
 	return owner
 }
@@ -140,6 +137,6 @@ func (t *Tally) Census(complete bool, now time.Time) Census {
 	for _, owner := range t.owners {
 		c.Owners = append(c.Owners, *owner)
 	}
-	slices.SortFunc(c.Owners, func(a, b Owner) int { return cmp.Or(prose.Compare(a.IP, b.IP), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(c.Owners, func(a, b Owner) int { return route.CompareOwners(a.Owner, b.Owner) })
 	return c
 }

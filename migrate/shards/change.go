@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"example.com/routegate/internal/finding"
 )
 
 // fingerprint differs between two readings of a node if it restarted or failed over,
@@ -24,10 +22,10 @@ func (n Node) fingerprint() string {
 }
 
 // ChangeSince returns nothing if t shows the same processes, with the same slots,
-// as an earlier topology of the same scope. Otherwise it returns at least one unknown finding.
-func (t Topology) ChangeSince(before Topology) []finding.Finding {
-	if finding.Judge(t.Findings) != finding.Passed {
-		return t.Findings
+// as an earlier topology of the same scope. Otherwise it returns faults that block.
+func (t Topology) ChangeSince(before Topology) Faults {
+	if t.Faults.Block() {
+		return t.Faults
 	}
 	const moved = "restarted, failed over, moved slots, joined or left while it was being checked"
 	earlier, later := before.byFingerprint(), t.byFingerprint()
@@ -56,11 +54,11 @@ func (t Topology) byFingerprint() map[string]Node {
 	return nodes
 }
 
-// changed is unknown even for an optional replica, which may have been a primary meanwhile.
-func (n Node) changed(what string) []finding.Finding {
-	f := n.Problem(unsettled(what))
-	f.Level = finding.Unknown
-	return []finding.Finding{f}
+// changed blocks even for an optional replica, which may have been a primary meanwhile.
+func (n Node) changed(what string) Faults {
+	f := n.Fault(unsettled(what))
+	f.Optional = false
+	return Faults{f}
 }
 
 // counters are fields of INFO that never fall while one process stays a primary, short of CONFIG RESETSTAT.

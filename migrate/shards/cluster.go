@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/routegate/internal/finding"
 )
 
 type clusterQuery struct{ listing, state *redis.StringCmd }
@@ -91,7 +89,7 @@ func (n Node) checkView(roles map[string]Role) error {
 		return errors.New("CLUSTERDOWN the cluster is down") // SCAN would succeed all the same
 	}
 	if n.member.moving {
-		return &trouble{finding.RedisUnsettled, "is moving a slot",
+		return &trouble{Unsettled, "is moving a slot",
 			"Run this again once the resharding has ended; `redis-cli --cluster fix` ends one that is stuck."}
 	}
 	for _, m := range n.table {

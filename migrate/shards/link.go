@@ -11,8 +11,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
-
-	"example.com/routegate/internal/finding"
 )
 
 // ClientName marks routegate's connections in CLIENT LIST.
@@ -21,10 +19,13 @@ const ClientName = "routegate"
 // connectionLifetime makes a long-running command notice that a host name now leads to another server.
 const connectionLifetime = 5 * time.Minute
 
+// longestIdle is less than the idle timeouts that servers are given. go-redis cannot tell that a server has closed a TLS connection.
+const longestIdle = 8 * time.Second
+
 const oneProcessHint = "After a restart or failover, run this again. If the address is a load balancer or a Kubernetes Service " +
 	"for several servers, give the primary's own address, or one that leads only to it."
 
-var errOtherProcess = &trouble{finding.RedisUnsettled, "answered as one process and then as another", oneProcessHint}
+var errOtherProcess = &trouble{Unsettled, "answered as one process and then as another", oneProcessHint}
 
 // link is a client whose connections all reach one process: the one that its
 // first connection reached. Any other is closed before a command is sent on it.
@@ -37,11 +38,11 @@ type link struct {
 	// reading lets one discovery at a time use the link, so that one connection is
 	// enough. A cluster's discovery endpoint would send a second to another node.
 	reading sync.Mutex
-	// clustered is what the latest reading found. reading guards it.
-	clustered bool
-	// evictedKeys is the count that NewEvictions measures from, once wasRead is set. reading guards both.
-	evictedKeys int64
-	wasRead     bool
+	// These are what the latest reading found, if wasRead is set. reading guards them.
+	wasRead, clustered, tooFull bool
+	evictedKeys                 int64
+	// hadRoom is set once a reading has found room on the node. Until then it is sent nothing but HELLO and INFO.
+	hadRoom atomic.Bool
 	// sampled is set once the address is known to lead to no second primary.
 	sampled atomic.Bool
 
@@ -58,7 +59,8 @@ func (p *Pool) newLink(e endpoint) *link {
 		Username: p.conn.Username, Password: string(p.conn.Password), DB: p.conn.DB,
 		// A retry after a lost reply would run a write twice.
 		MaxRetries: -1, DialerRetries: 1,
-		DialTimeout: greetTimeout, ReadTimeout: replyTimeout, ContextTimeoutEnabled: true, ConnMaxLifetime: connectionLifetime,
+		DialTimeout: greetTimeout, ReadTimeout: replyTimeout, ContextTimeoutEnabled: true,
+		ConnMaxLifetime: connectionLifetime, ConnMaxIdleTime: longestIdle,
 		Protocol: 2, DisableIdentity: true, PipelinePoolSize: -1, PoolSize: 16,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		OnConnect:                l.greet,
@@ -76,10 +78,11 @@ func (p *Pool) newLink(e endpoint) *link {
 // greet prepares a new connection and checks where it leads, in one round trip.
 func (l *link) greet(ctx context.Context, conn *redis.Conn) error {
 	pipe := conn.Pipeline()
-	// These two may be refused. HELLO, unlike CLIENT SETNAME, needs no
-	// permission. NO-TOUCH keeps reads from refreshing a record's LRU age.
+	// HELLO, unlike CLIENT SETNAME, needs no permission.
 	pipe.Do(ctx, "HELLO", "2", "SETNAME", ClientName)
-	pipe.Do(ctx, "CLIENT", "NO-TOUCH", "ON")
+	if l.hadRoom.Load() {
+		queueNoTouch(ctx, pipe)
+	}
 	server, replication := pipe.Info(ctx, "server"), pipe.Info(ctx, "replication")
 	start := time.Now()
 	_, _ = pipe.Exec(ctx)
@@ -89,6 +92,11 @@ func (l *link) greet(ctx context.Context, conn *redis.Conn) error {
 		return asConnectionError(err)
 	}
 	return l.admit(parseInfo(server.Val(), replication.Val()).process(), roundTrip)
+}
+
+// queueNoTouch keeps a connection's reads from refreshing a record's LRU age. It may be refused.
+func queueNoTouch(ctx context.Context, pipe redis.Pipeliner) {
+	pipe.Do(ctx, "CLIENT", "NO-TOUCH", "ON")
 }
 
 // asConnectionError keeps a refusal of the greeting from being taken for the

@@ -2,9 +2,6 @@ package shards
 
 import (
 	"slices"
-	"strings"
-
-	"example.com/routegate/internal/finding"
 )
 
 // ReplicasHidden reports whether a service keeps the node's replicas out of sight,
@@ -17,35 +14,8 @@ func (n Node) ReplicasHidden() bool {
 	return placeholder || countedButNotListed
 }
 
-// ReplicasHidden reports whether any node's replicas are hidden. Findings then has a warning.
+// ReplicasHidden reports whether any node's replicas are hidden.
 func (t Topology) ReplicasHidden() bool { return slices.ContainsFunc(t.Nodes, Node.ReplicasHidden) }
-
-// unseen warns of each primary that hides its replicas or its failovers.
-func unseen(nodes []Node) []finding.Finding {
-	var findings []finding.Finding
-	for _, n := range nodes {
-		if n.Err != nil || n.Role != Primary {
-			continue
-		}
-		var gaps []string
-		if n.ReplicasHidden() {
-			gaps = append(gaps, "hides its replicas, so their scripts cannot be checked")
-		}
-		if n.info["master_replid"] == "" {
-			gaps = append(gaps, "has no replication ID, so a failover shows only if its counters jump")
-		}
-		if len(gaps) == 0 {
-			continue
-		}
-		what := strings.Join(gaps, ", and ")
-		findings = append(findings, finding.Finding{
-			Level: finding.Warn, Code: finding.RedisUnseen, Subject: n.Addr,
-			Message: "Redis " + n.Addr + " " + what, Group: "Redis nodes, each of which " + what,
-			Hint: "Avoid the service's maintenance window, and keep `routegate watch --repin` running to load the scripts again after a failover.",
-		})
-	}
-	return findings
-}
 
 // requireRunID sets Err for a node whose restart or replacement could not be noticed.
 func (n *Node) requireRunID() {

@@ -1,20 +1,21 @@
 package shards
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"math"
 	"strconv"
-	"strings"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
 )
 
 const (
-	// ConnectionsCost is what work at full speed takes from a node besides its replies, with a margin.
+	// Margin is the least memory that a node which could evict must have left under maxmemory. Redis counts a
+	// connection's buffers, and about 26 KiB for each command that it runs for the first time.
+	Margin = 1 << 20
+	// ConnectionsCost is what work at full speed takes from a node besides its replies, with room to spare.
 	ConnectionsCost = 2 << 20
-	// histogramCost is the latency histogram that Redis 7 and later allocate for a command when it first runs.
-	histogramCost = 26 << 10
 )
 
 func (i info) number(field string) int64 {
@@ -32,43 +33,62 @@ func (n Node) Spare() int64 {
 	return limit - n.info.number("used_memory") + n.info.number("mem_not_counted_for_evict")
 }
 
-// Cramped reports whether the node is so near its maxmemory that it should get one connection only.
+// Cramped reports whether the node is so near its maxmemory that it should get one request at a time.
 func (n Node) Cramped() bool { return n.Spare() < ConnectionsCost }
 
-// Evicts reports whether the node may remove keys when it reaches its maxmemory.
-func (n Node) Evicts() bool { return n.info["maxmemory_policy"] != "noeviction" }
-
-// FirstUseCost is the memory that the node will allocate for those of the commands that it has never run.
-func (n Node) FirstUseCost(commands ...string) int64 {
-	if strings.HasPrefix(n.info["redis_version"], "6.") {
-		return 0
+// Room is the one guard for a nearly full Redis. It fails if work that takes need bytes could make the node evict
+// keys, or refuse another client's writes. Each reading of a node applies it with a need of 0, so
+// only work whose size has no bound calls it again.
+func (n Node) Room(need int64) error {
+	evicts := n.info["maxmemory_policy"] != "noeviction"
+	if evicts {
+		need += Margin
 	}
-	var cost int64
-	for _, command := range commands {
-		if n.info.calls(command) == "" {
-			cost += histogramCost
-		}
+	if need == 0 || n.Spare() >= need {
+		return nil
 	}
-	return cost
-}
-
-// NoRoom is the error for work that needs more bytes than the node has spare. work completes "too little memory to ...".
-func (n Node) NoRoom(work string, need int64) error {
 	kib := func(bytes int64) string { return prose.Number(int(max(bytes, 0)>>10)) + " KiB" }
-	return &trouble{
-		finding.RedisOutOfMemory,
-		fmt.Sprintf("has too little memory to %s: that needs %s under maxmemory, and %s is spare", work, kib(need), kib(n.Spare())),
-		"Free 2 MiB or raise maxmemory by that much, and run this again. A cache fills new room, so there raise it " +
-			"just before the run, by 2 MiB more than the cache grows meanwhile.",
+	what := fmt.Sprintf("has too little memory: %s is spare under maxmemory, and routegate needs %s", kib(n.Spare()), kib(need))
+	if evicts && n.info.number("evicted_keys") > 0 {
+		what += "; it has evicted keys, as any new connection can make it do"
 	}
+	return &trouble{OutOfMemory, what, "Free 2 MiB or raise maxmemory by that much, and run this again. A cache fills new room, " +
+		"so there raise it just before the run, by 2 MiB more than the cache grows meanwhile."}
 }
 
-// NewEvictions takes the node's present evicted_keys, and returns its growth since
-// the last call, or since the pool first read the node.
-func (n Node) NewEvictions(evictedKeys int64) int64 {
-	n.link.reading.Lock()
-	defer n.link.reading.Unlock()
-	growth := evictedKeys - n.link.evictedKeys
-	n.link.evictedKeys = evictedKeys
-	return max(growth, 0)
+// RoomNow is Room by a fresh reading of the node's memory.
+func (n Node) RoomNow(ctx context.Context, need int64) error {
+	text, err := n.Client.Info(ctx, "memory").Result()
+	if err != nil {
+		return err
+	}
+	n.info = maps.Clone(n.info)
+	maps.Copy(n.info, parseInfo(text))
+	return n.Room(need)
+}
+
+// Insist makes the pool use nodes however full they are, for work that must not wait.
+func (p *Pool) Insist(on bool) { p.insists.Store(on) }
+
+// Evictions counts evicted keys by node, whatever made the node evict them.
+type Evictions map[string]int64
+
+// NewEvictions returns what the readings of the nodes have shown since the last call.
+func (p *Pool) NewEvictions() Evictions {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	evictions := p.evictions
+	p.evictions = Evictions{}
+	return evictions
+}
+
+// noteEvictions compares a reading with the link's one before. The caller holds link.reading.
+func (n Node) noteEvictions() {
+	total := n.info.number("evicted_keys")
+	if n.link.wasRead && total > n.link.evictedKeys {
+		n.pool.mu.Lock()
+		defer n.pool.mu.Unlock()
+		n.pool.evictions[n.Addr] += total - n.link.evictedKeys
+	}
+	n.link.evictedKeys, n.link.wasRead = total, true
 }

@@ -24,7 +24,7 @@ type Node struct {
 	Role Role
 	// Client reaches only the process that was read. A command that would reach another fails unsent.
 	Client *redis.Client
-	// Err says why the node cannot be used; Problem explains it.
+	// Err says why the node cannot be used; Fault explains it.
 	Err error
 	// RoundTrip is how long the node took to answer on an open connection.
 	RoundTrip time.Duration
@@ -62,6 +62,9 @@ func (n Node) Owns(key string) bool {
 
 // Info returns a field of INFO.
 func (n Node) Info(field string) string { return n.info[field] }
+
+// DB is the number of the database that Client uses.
+func (n Node) DB() int { return n.pool.conn.DB }
 
 // Keys is how many keys of any kind the node's database held.
 func (n Node) Keys() int {

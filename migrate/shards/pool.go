@@ -29,7 +29,7 @@ const (
 	forgetAfter = 10 * time.Minute
 )
 
-// go-redis logs failed dials to stderr; here they become findings.
+// go-redis logs failed dials to stderr; here they become faults.
 func init() { logging.Disable() }
 
 // Pool holds the clients of one deployment. It is safe for concurrent use, and
@@ -49,10 +49,13 @@ type Pool struct {
 	lastSeed atomic.Int64
 	// dialHostnames is set while the cluster tells its clients to use host names.
 	dialHostnames atomic.Bool
+	// insists is set while nearly full nodes are used all the same.
+	insists atomic.Bool
 
-	mu     sync.Mutex
-	links  map[endpoint]*link
-	latest []Listed
+	mu        sync.Mutex
+	links     map[endpoint]*link
+	latest    []Listed
+	evictions Evictions
 }
 
 // Open contacts nothing. Every connection closes when ctx ends, which is the
@@ -61,7 +64,7 @@ func Open(ctx context.Context, conn connect.Redis) *Pool {
 	life, end := context.WithCancel(ctx)
 	p := &Pool{
 		conn: conn, seeds: append([]string{conn.Addr}, conn.MoreSeeds...), addressMap: map[string]string{},
-		life: life, end: end, links: map[endpoint]*link{},
+		life: life, end: end, links: map[endpoint]*link{}, evictions: Evictions{},
 	}
 	p.witnesses = make([]witness, len(p.seeds))
 	for announced, reachable := range conn.AddressMap {

@@ -36,7 +36,7 @@ func (n *Node) read(ctx context.Context) {
 	}
 }
 
-// readLink takes one round trip, or two when a node first turns out to be in a cluster.
+// readLink takes one round trip, or two the first time.
 func (n *Node) readLink(ctx context.Context) error {
 	l := n.link
 	l.reading.Lock()
@@ -49,7 +49,7 @@ func (n *Node) readLink(ctx context.Context) error {
 		calls = pipe.Info(ctx, "commandstats") // may be refused
 	}
 	var cluster *clusterQuery
-	if l.clustered || n.Clustered() {
+	if l.clustered && !l.tooFull {
 		cluster = queueClusterQuery(ctx, pipe, n.Role)
 	}
 	n.asked = time.Now()
@@ -66,18 +66,24 @@ func (n *Node) readLink(ctx context.Context) error {
 	if err := checkUsable(n.info, bound); err != nil {
 		return err
 	}
-	if !l.wasRead {
-		l.evictedKeys, l.wasRead = n.info.number("evicted_keys"), true
+	n.noteEvictions()
+	noRoom := n.Room(0)
+	l.clustered, l.tooFull = n.info.isClustered(), noRoom != nil && !n.pool.insists.Load()
+	if l.tooFull {
+		return noRoom
 	}
-	l.clustered = n.info.isClustered()
+
+	if noRoom == nil && !l.hadRoom.Swap(true) {
+		queueNoTouch(ctx, pipe)
+	}
+	if l.clustered && cluster == nil {
+		cluster = queueClusterQuery(ctx, pipe, n.Role)
+	}
+	if _, err := pipe.Exec(ctx); err != nil && !rediscall.Refused(err) {
+		return err
+	}
 	if !l.clustered {
 		return nil
-	}
-	if cluster == nil {
-		cluster = queueClusterQuery(ctx, pipe, n.Role)
-		if _, err := pipe.Exec(ctx); err != nil {
-			return err
-		}
 	}
 	return n.takeCluster(cluster)
 }
@@ -112,4 +118,11 @@ func (n *Node) checkRole() {
 	if n.Err == nil && reported != n.Role {
 		n.reject(unsettled(fmt.Sprintf("is listed as a %s and answers as a %s", n.Role, reported)))
 	}
+}
+
+// Reread reads one node again, and reaches whichever process is at its address now.
+func (n Node) Reread(ctx context.Context) Node {
+	n.use(n.pool.link(n.endpoint))
+	n.read(ctx)
+	return n
 }

@@ -3,8 +3,6 @@ package shards
 import (
 	"context"
 	"fmt"
-
-	"example.com/routegate/internal/finding"
 )
 
 // maxChain bounds how many replicas of replicas are followed up to a primary.
@@ -36,7 +34,7 @@ func checkReplicates(replica, upstream Node) error {
 	sameProcess := replica.info.process() == upstream.info.process()
 	sameHistory := replica.info["master_replid"] == upstream.info["master_replid"]
 	if sameProcess || !sameHistory {
-		return &trouble{finding.RedisUnsettled, fmt.Sprintf("is out of step: %s does not replicate %s", replica.Addr, upstream.Addr),
+		return &trouble{Unsettled, fmt.Sprintf("is out of step: %s does not replicate %s", replica.Addr, upstream.Addr),
 			"Wait for a first sync to end, or check the plan's redis.address_map. " +
 				"If the address is a load balancer over a primary and its replicas, give the primary's own address."}
 	}

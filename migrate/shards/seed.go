@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
-	"example.com/routegate/internal/finding"
+	"golang.org/x/sync/errgroup"
 )
 
 // seed reads the node that the operator's addresses stand for: in a cluster any
@@ -19,7 +18,7 @@ func (p *Pool) seed(ctx context.Context) Node {
 		i := (start + offset) % len(p.seeds)
 		n, answered := p.askSeed(ctx, p.seeds[i])
 		// Another seed may not have heard of a failover yet, so it is not asked instead.
-		if answered || n.diagnose(n.Err).code == finding.RedisUnsettled {
+		if answered || n.diagnose(n.Err).cause == Unsettled {
 			p.lastSeed.Store(int64(i))
 			return p.crossCheck(ctx, i, n)
 		}
@@ -67,19 +66,24 @@ func (p *Pool) readSeed(ctx context.Context, addr string) Node {
 	n := p.node(endpoint{addr: addr}, Primary)
 	n.read(ctx)
 	// After a restart the link is a new one, and the address is sampled again.
-	// On a cramped node, the samples' connections could evict routes.
-	if n.Err != nil || n.Clustered() || n.link.sampled.Load() || n.Cramped() {
+	if n.Err != nil || n.Clustered() || n.link.sampled.Load() {
 		return n
 	}
 
-	var sampling sync.WaitGroup
+	var sampling errgroup.Group
+	if n.Cramped() {
+		sampling.SetLimit(1)
+	}
 	found := make([]process, extraSamples)
 	for i := range found {
-		sampling.Go(func() { found[i] = p.sample(ctx, n.endpoint) })
+		sampling.Go(func() error {
+			found[i] = p.sample(ctx, n.endpoint)
+			return nil
+		})
 	}
-	sampling.Wait()
+	_ = sampling.Wait() // a sample that fails finds no process
 	if countPrimaries(append(found, n.info.process())) > 1 {
-		n.reject(&trouble{finding.RedisUnsettled, "leads to more than one primary", oneProcessHint})
+		n.reject(&trouble{Unsettled, "leads to more than one primary", oneProcessHint})
 		return n
 	}
 	n.link.sampled.Store(true)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"example.com/routegate/internal/finding"
 )
 
 const (
@@ -13,40 +11,35 @@ const (
 	retryPause = 500 * time.Millisecond
 )
 
-// Steady runs work between two readings of the topology, and runs it again, up
-// to three times, if they differ or if work met a transient fault. It returns the
-// findings of the last try. Unless one of them is fail or unknown, the last call
-// of work saw the whole deployment, and nothing moved while it ran.
-func (p *Pool) Steady(ctx context.Context, scope Scope, work func(Topology) []finding.Finding) []finding.Finding {
+// Steady runs work between two readings of the topology, and runs it again, up to three
+// times, if they differ or if work met a transient fault. It returns the topology and all
+// the faults of the last try. Unless those block, the last call of work saw the whole
+// deployment, and nothing moved while it ran.
+func (p *Pool) Steady(ctx context.Context, scope Scope, work func(Topology) Faults) (Topology, Faults) {
 	for try := 1; ; try++ {
 		before := p.Discover(ctx, scope)
 		own := work(before)
-		findings := slices.Concat(before.Findings, own)
-		again := slices.ContainsFunc(own, Transient) || mayRecover(before.Findings, try)
-		if finding.Judge(findings) == finding.Passed {
+		faults := slices.Concat(before.Faults, own)
+
+		again := slices.ContainsFunc(own, Fault.Transient) || mayRecover(before.Faults, try)
+		if !faults.Block() {
 			changes := p.Discover(ctx, scope).ChangeSince(before)
-			findings = append(findings, changes...)
+			faults = append(faults, changes...)
 			again = len(changes) > 0
 		}
 		if !again || try == tries || !Pause(ctx, time.Duration(try)*retryPause) {
-			return findings
+			return before, faults
 		}
 	}
 }
 
-// mayRecover reports whether discovery's findings are worth another try. A node that
+// mayRecover reports whether discovery's faults are worth another try. A node that
 // is down from the start is reported at once. One that goes down later may be restarting.
-func mayRecover(findings []finding.Finding, try int) bool {
-	return slices.ContainsFunc(findings, func(f finding.Finding) bool {
-		downFromStart := try == 1 && f.Code != finding.RedisUnsettled
-		return Transient(f) && !downFromStart
+func mayRecover(faults Faults, try int) bool {
+	return slices.ContainsFunc(faults, func(f Fault) bool {
+		downFromStart := try == 1 && f.Cause != Unsettled
+		return f.Transient() && !downFromStart
 	})
-}
-
-// Transient reports whether a finding may well be gone in a moment.
-func Transient(f finding.Finding) bool {
-	codes := []finding.Code{finding.RedisUnreachable, finding.RedisUnavailable, finding.RedisUnsettled}
-	return f.Level == finding.Unknown && slices.Contains(codes, f.Code)
 }
 
 // Pause waits for d, and reports false if ctx ended first.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"example.com/routegate/internal/finding"
 )
 
 // Scope says which nodes a piece of work needs.
@@ -23,8 +21,8 @@ const (
 type Topology struct {
 	// Nodes holds the primaries, then the replicas, each by address. Nodes that cannot be used are included.
 	Nodes []Node
-	// Findings explains each such node, and whatever else makes the list doubtful.
-	Findings []finding.Finding
+	// Faults explains each such node, and whatever else makes the list doubtful.
+	Faults Faults
 }
 
 // Discover reads every node in scope, in parallel. On open connections it costs each node one round trip.
@@ -40,11 +38,11 @@ func (p *Pool) discover(ctx context.Context, scope Scope) Topology {
 	t := Topology{Nodes: []Node{seed}}
 	switch {
 	case seed.Err != nil:
-		return Topology{Findings: []finding.Finding{seed.Problem(seed.Err)}}
+		return Topology{Faults: Faults{seed.Fault(seed.Err)}}
 	case seed.Clustered():
 		t.Nodes = p.discoverCluster(ctx, seed, scope)
 		if err := checkCoverage(t.Nodes); err != nil {
-			t.Findings = append(t.Findings, seed.Problem(err))
+			t.Faults = append(t.Faults, seed.Fault(err))
 		}
 	case scope == AllNodes:
 		t.Nodes = p.descend(ctx, seed)
@@ -60,10 +58,9 @@ func (p *Pool) discover(ctx context.Context, scope Scope) Topology {
 			n.explainMissingReplica(t.Nodes[0])
 		}
 		if n.Err != nil {
-			t.Findings = append(t.Findings, n.Problem(n.Err))
+			t.Faults = append(t.Faults, n.Fault(n.Err))
 		}
 	}
-	t.Findings = append(t.Findings, unseen(t.Nodes)...)
 	return t
 }
 
@@ -95,4 +92,9 @@ func (p *Pool) ownerOf(ctx context.Context, seed Node, slot int) Node {
 	}
 	seed.Err = unsettled(fmt.Sprint("knows of no primary for slot ", slot))
 	return seed
+}
+
+// Serving returns the primaries that hold part of the keyspace.
+func (t Topology) Serving() []Node {
+	return slices.DeleteFunc(slices.Clone(t.Nodes), func(n Node) bool { return !n.Serves() })
 }

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"example.com/routegate/internal/finding"
 )
 
 // witnessPatience is how long a discovery waits for a further address, besides a few round trips.
@@ -86,7 +84,7 @@ func (p *Pool) objection(ctx context.Context, addr string, n Node) (*trouble, er
 	if other.Err != nil || !belongsElsewhere(other, n) {
 		return nil, other.Err
 	}
-	return &trouble{finding.RedisUnsettled, "and " + addr + " belong to different deployments",
+	return &trouble{Unsettled, "and " + addr + " belong to different deployments",
 		"List only addresses of one deployment. If a failover is under way, run this again once it has ended."}, nil
 }
 
@@ -111,8 +109,8 @@ func (p *Pool) sentinelObjection(ctx context.Context, addr string, primary Node)
 		"the one with the lower config-epoch is out of date."
 	sentinel, named, _ := p.readSentinel(ctx, addr)
 	switch {
-	case sentinel.Err != nil && sentinel.cause(sentinel.Err).code == finding.RedisUnsettled:
-		return unsettled("is in doubt: Sentinel " + addr + " " + sentinel.cause(sentinel.Err).what), nil
+	case sentinel.Err != nil && sentinel.troubleOf(sentinel.Err).cause == Unsettled:
+		return unsettled("is in doubt: Sentinel " + addr + " " + sentinel.troubleOf(sentinel.Err).what), nil
 	case sentinel.Err != nil:
 		return nil, sentinel.Err
 	case comparableAddr(named) == comparableAddr(primary.Addr):
@@ -123,5 +121,5 @@ func (p *Pool) sentinelObjection(ctx context.Context, addr string, primary Node)
 	if other.Err == nil && other.info.process() == primary.info.process() {
 		return nil, nil // one primary under two addresses
 	}
-	return &trouble{finding.RedisUnsettled, fmt.Sprintf("is the primary for one Sentinel, but Sentinel %s names %s", addr, named), hint}, nil
+	return &trouble{Unsettled, fmt.Sprintf("is the primary for one Sentinel, but Sentinel %s names %s", addr, named), hint}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"os"
-	"strings"
 	"time"
 
 	"example.com/routegate/internal/route"
@@ -17,16 +16,13 @@ import (
 
 const (
 	blockSize = 128 << 10
-	// blocksInMemory hold about 30,000 records with their IDs, or 60,000 without.
+	// blocksInMemory hold about 30,000 records.
 	blocksInMemory = 32
 )
 
-// Owner is the publisher process that a record names. Either part may be empty or hostile text.
-type Owner struct{ ID, IP string }
-
 // Kind is what the records of a group have in common.
 type Kind struct {
-	Owner
+	Owner  route.Owner
 	Class  route.Class
 	Reason route.Reason
 }
@@ -34,16 +30,12 @@ type Kind struct {
 // Group is the records of one kind on one primary.
 type Group struct {
 	Kind
-	Node                 *shards.Node
-	Records, NeverExpire int
-	// Undated is set if some of them do not show when they were last written.
-	Undated bool
+	Node *shards.Node
 }
 
 // Entry is one record, without its value.
 type Entry struct {
-	// Group is an index into Spool.Groups.
-	Group                         int
+	*Group
 	Key, ExecutionID, LifecycleID string
 	// Expires is zero for a record that never expires.
 	Expires time.Time
@@ -58,9 +50,7 @@ func Digest(value string) uint64 { return maphash.String(seed, value) }
 
 // Spool is ready for use when it is zero. It is not safe for concurrent use.
 type Spool struct {
-	// KeepIDs keeps each record's execution and lifecycle IDs.
-	KeepIDs bool
-	Groups  []Group
+	groups []*Group
 
 	primaries map[string]*primary
 	// Entries go into open. Full blocks go to memory first, and then to the file.
@@ -84,17 +74,10 @@ func (s *Spool) Add(node shards.Node, records []scan.Record) error {
 		s.primaries[node.Addr] = &primary{node: node, groups: map[Kind]int{}}
 	}
 	on := s.primaries[node.Addr]
-	now := time.Now()
 	for i := range records {
 		r := &records[i]
-		entry := Entry{Group: s.count(on, r), Key: r.Key, Expires: r.Expires, Digest: Digest(r.Value)}
-		if !r.ShowsWriteTime(r.Expires, now) {
-			s.Groups[entry.Group].Undated = true
-		}
-		if s.KeepIDs {
-			entry.ExecutionID, entry.LifecycleID = r.ExecutionID, r.LifecycleID
-		}
-		s.open = entry.appendTo(s.open)
+		entry := Entry{Key: r.Key, ExecutionID: r.ExecutionID, LifecycleID: r.LifecycleID, Expires: r.Expires, Digest: Digest(r.Value)}
+		s.open = entry.appendTo(s.open, s.groupOf(on, r))
 		if len(s.open) < blockSize {
 			continue
 		}
@@ -105,19 +88,15 @@ func (s *Spool) Add(node shards.Node, records []scan.Record) error {
 	return nil
 }
 
-// count adds a record to its group, and returns the group's index.
-func (s *Spool) count(on *primary, r *scan.Record) int {
-	kind := Kind{Owner{r.OrchestratorID, r.OrchestratorIP}, r.Class, r.Reason}
+// groupOf returns the number under which a record's group is stored.
+func (s *Spool) groupOf(on *primary, r *scan.Record) int {
+	kind := Kind{r.Owner(), r.Class, r.Reason}
 	i, known := on.groups[kind]
 	if !known {
-		kind.Owner = Owner{strings.Clone(kind.ID), strings.Clone(kind.IP)}
-		i = len(s.Groups)
+		kind.Owner = kind.Owner.Clone()
+		i = len(s.groups)
 		on.groups[kind] = i
-		s.Groups = append(s.Groups, Group{Kind: kind, Node: &on.node})
-	}
-	s.Groups[i].Records++
-	if r.Expires.IsZero() {
-		s.Groups[i].NeverExpire++
+		s.groups = append(s.groups, &Group{Kind: kind, Node: &on.node})
 	}
 	return i
 }
@@ -154,7 +133,7 @@ func fileProblem(err error) error {
 func (s *Spool) Each(visit func([]Entry) error) error {
 	var entries []Entry
 	visitBlock := func(block []byte) error {
-		entries = decode(entries[:0], block)
+		entries = s.decode(entries[:0], block)
 		return visit(entries)
 	}
 	for _, block := range s.memory {
@@ -182,7 +161,7 @@ func (s *Spool) Reset() {
 	if s.file != nil {
 		_ = s.file.Close() // nothing in it is needed any more
 	}
-	*s = Spool{KeepIDs: s.KeepIDs}
+	*s = Spool{}
 }
 
 // An entry is stored as its group (4 bytes), its expiry in Unix milliseconds or 0 (8),
@@ -191,12 +170,12 @@ var order = binary.LittleEndian
 
 func (e *Entry) texts() [3]*string { return [3]*string{&e.Key, &e.ExecutionID, &e.LifecycleID} }
 
-func (e *Entry) appendTo(block []byte) []byte {
+func (e *Entry) appendTo(block []byte, group int) []byte {
 	var expires int64
 	if !e.Expires.IsZero() {
 		expires = e.Expires.UnixMilli()
 	}
-	block = order.AppendUint32(block, uint32(e.Group))
+	block = order.AppendUint32(block, uint32(group))
 	block = order.AppendUint64(block, uint64(expires))
 	block = order.AppendUint64(block, e.Digest)
 	for _, text := range e.texts() {
@@ -205,10 +184,10 @@ func (e *Entry) appendTo(block []byte) []byte {
 	return block
 }
 
-func decode(entries []Entry, block []byte) []Entry {
+func (s *Spool) decode(entries []Entry, block []byte) []Entry {
 	whole := string(block)
 	for at := 0; at < len(block); {
-		e := Entry{Group: int(order.Uint32(block[at:])), Digest: order.Uint64(block[at+12:])}
+		e := Entry{Group: s.groups[order.Uint32(block[at:])], Digest: order.Uint64(block[at+12:])}
 		expires := int64(order.Uint64(block[at+4:]))
 		if expires != 0 {
 			e.Expires = time.UnixMilli(expires)
@@ -221,4 +200,13 @@ func decode(entries []Entry, block []byte) []Entry {
 		entries = append(entries, e)
 	}
 	return entries
+}
+
+// rewriteSlack allows for two readings of one TTL, which give expiries a little apart.
+const rewriteSlack = 2 * time.Second
+
+// Unchanged reports whether a later reading of the entry's key shows the same write: the same bytes, and no later expiry.
+func (e *Entry) Unchanged(r *scan.Record) bool {
+	sameExpiry := e.Expires.IsZero() == r.Expires.IsZero() && r.Expires.Sub(e.Expires) < rewriteSlack
+	return !r.Gone() && Digest(r.Value) == e.Digest && sameExpiry
 }

@@ -23,7 +23,8 @@ func awaited(r migrate.Result) string {
 	case gateChanged && r.Verdict == finding.Passed:
 		return "gate " + acknowledgementLine(r.Gate)
 	case len(r.Publishers) > 0:
-		line := fmt.Sprintf("%s of %s current", prose.Number(inState(r.Publishers, verify.Current)), prose.Number(len(r.Publishers)-inState(r.Publishers, verify.Replaced)))
+		current, all := verify.Hosts(r.Publishers)
+		line := fmt.Sprintf("%s of %s current", prose.Number(current), prose.Number(all))
 		if r.Verdict == finding.Passed {
 			return line + "; all checks hold so far"
 		}

@@ -16,8 +16,10 @@ import (
 	"example.com/routegate/internal/route"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate"
+	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
+	"example.com/routegate/verify"
 )
 
 // gauges collects metric families in the order of their first sample.
@@ -69,9 +71,12 @@ func renderPrometheus(r Report) []byte {
 	if r.Records != nil {
 		g.records(r.Records)
 	}
+	if r.Audit != nil && r.Audit.Sound() {
+		g.set("missing_routes", "Running sandboxes whose route is missing or leads elsewhere.", float64(r.Audit.Missing))
+	}
 	g.scripts(r.Scripts)
 	if r.Publishers != nil {
-		for _, state := range publisherStates {
+		for _, state := range verify.States() {
 			g.set("publishers", "Publishers by state.", float64(inState(r.Publishers, state)), "state", string(state))
 		}
 	}
@@ -108,13 +113,13 @@ func (g *gauges) records(c *scan.Census) {
 	}
 	g.set("legacy_gone_in_seconds", "Time until the last legacy record expires.", goneIn)
 	if c.Orphaned != nil {
-		g.set("orphaned_records", "Records whose owner is gone.", float64(*c.Orphaned))
-		g.set("orphaned_records_without_expiry", "Records whose owner is gone, and that never expire.", float64(*c.OrphanedWithoutExpiry))
+		g.set("orphaned_records", "Records whose sandbox is gone.", float64(*c.Orphaned))
+		g.set("orphaned_records_without_expiry", "Records whose sandbox is gone, and that never expire.", float64(*c.OrphanedWithoutExpiry))
 	}
 }
 
 // fence leaves the refused hosts to the findings: a label for each would have no bound.
-func (g *gauges) fence(f *migrate.Fence) {
+func (g *gauges) fence(f *fence.Section) {
 	if len(f.Nodes) > 0 {
 		unfenced := map[string]bool{}
 		for _, at := range f.Nodes {

@@ -63,6 +63,9 @@ func summarise(r Report) []section {
 	if r.Records != nil {
 		sections = append(sections, section{"Records", recordLines(r.Records)})
 	}
+	if r.Audit != nil {
+		sections = append(sections, section{"Routes", auditLines(r.Audit)})
+	}
 	if len(r.Scripts) > 0 {
 		sections = append(sections, section{"Scripts", []string{scriptLine(r.Scripts, r.Redis)}})
 	}
@@ -74,7 +77,7 @@ func summarise(r Report) []section {
 	}
 	if r.Fence != nil {
 		sections = append(sections, section{"Fence", fenceLines(r.Fence)})
-	} else if r.Gate != nil && r.Gate.Enabled {
+	} else if r.Gate != nil && r.Gate.Enabled && !r.Gate.Foreign {
 		sections = append(sections, section{"Fence", []string{noFence}})
 	}
 	if !r.ExpectedPass.IsZero() {
@@ -105,7 +108,7 @@ func recordLines(c *scan.Census) []string {
 		lines = append(lines, drainLine(c))
 	}
 	if c.Orphaned != nil && *c.Orphaned > 0 {
-		lines = append(lines, prose.Number(*c.Orphaned)+" orphaned: their owner is gone")
+		lines = append(lines, prose.Number(*c.Orphaned)+" orphaned")
 	}
 	return lines
 }
@@ -173,15 +176,13 @@ func scriptLine(scripts []pin.Script, redis *migrate.Target) string {
 	return line
 }
 
-var publisherStates = []verify.State{verify.Current, verify.Outdated, verify.Unknown, verify.Replaced, verify.Waived}
-
 func inState(publishers []verify.Publisher, state verify.State) int {
 	return count(publishers, func(p verify.Publisher) bool { return p.State == state })
 }
 
 func publisherLine(r Report) string {
 	var parts []string
-	for _, state := range publisherStates {
+	for _, state := range verify.States() {
 		n := inState(r.Publishers, state)
 		if n > 0 || state == verify.Current {
 			parts = append(parts, prose.Number(n)+" "+string(state))

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
+	"example.com/routegate/migrate/fence"
+	"example.com/routegate/migrate/gatekeeper"
 )
 
 func gateLines(g *migrate.Gate) []string {
@@ -18,7 +21,7 @@ func gateLines(g *migrate.Gate) []string {
 		lines[0] = "closed by a rollback"
 	}
 	if g.Epoch > 0 {
-		lines[0] += fmt.Sprintf(", epoch %d, since %s", g.Epoch, stamp(g.ChangedAt))
+		lines[0] += fmt.Sprintf(", epoch %d, since %s", g.Epoch, stamp(cmp.Or(g.OpenSince(), g.ChangedAt)))
 	}
 	for _, change := range g.Pending {
 		lines = append(lines, "apply would "+prose.Clip(change, longestLine))
@@ -34,13 +37,15 @@ func acknowledgementLine(g *migrate.Gate) string {
 	if len(g.Acknowledgements) == 0 || g.Epoch == 0 {
 		return ""
 	}
-	applied := count(g.Acknowledgements, func(a migrate.Acknowledgement) bool { return a.Applied })
-	return fmt.Sprintf("applied by %s of %s", prose.Number(applied), prose.Count(len(g.Acknowledgements), "registered publisher"))
+	// The heartbeats that crashed publishers have left do not count.
+	applied := count(g.Acknowledgements, func(a gatekeeper.Acknowledgement) bool { return a.Applied && a.Live })
+	awaited := count(g.Acknowledgements, func(a gatekeeper.Acknowledgement) bool { return a.Awaited })
+	return fmt.Sprintf("applied by %s of %s", prose.Number(applied), prose.Count(applied+awaited, "registered publisher"))
 }
 
 const noFence = "none, so an old build that comes back can delete live routes"
 
-func fenceLines(f *migrate.Fence) []string {
+func fenceLines(f *fence.Section) []string {
 	// A node is fenced only if every user on it is.
 	fenced := map[string]bool{}
 	for _, p := range f.Nodes {
@@ -50,7 +55,7 @@ func fenceLines(f *migrate.Fence) []string {
 	up := count(slices.Collect(maps.Values(fenced)), func(up bool) bool { return up })
 	line := fmt.Sprintf("up on %d of %s", up, prose.Count(len(fenced), "node"))
 	if len(fenced) == 0 {
-		line = "recorded; no node was asked"
+		line = "not up on any node that was asked"
 	}
 	if len(f.Users) > 0 {
 		line += ", for " + prose.Clip(strings.Join(f.Users, ", "), longestLine)
@@ -63,13 +68,21 @@ func fenceLines(f *migrate.Fence) []string {
 	if refused > 0 {
 		lines = append(lines, fmt.Sprintf("ACL LOG shows %s from %s", prose.Count(refused, "refused delete"), prose.Count(len(f.Refusals), "host")))
 	}
-	return lines
+	return append(lines, savedCopies(f.Nodes)...)
 }
 
-// fenceCommands lists, once each, the ACL commands that apply would run.
-func fenceCommands(r Report) []table {
-	if r.Fence == nil || !r.DryRun {
-		return nil
+// savedCopies says, for each way of saving an ACL, on which nodes a restart could undo this run's change.
+func savedCopies(nodes []fence.Placement) []string {
+	byCommand := map[string][]string{}
+	for _, at := range nodes {
+		if at.SaveWith != "" && !slices.Contains(byCommand[at.SaveWith], at.Addr) {
+			byCommand[at.SaveWith] = append(byCommand[at.SaveWith], at.Addr)
+		}
 	}
-	return []table{tabulate(r.Fence.Commands, func(command string) []string { return []string{command} }, "To raise the fence").uncut()}
+	var lines []string
+	for _, command := range slices.Sorted(maps.Keys(byCommand)) {
+		lines = append(lines, fmt.Sprintf("a restart brings back the saved ACL of %s; to save this change, run %s there",
+			prose.Clip(strings.Join(byCommand[command], ", "), longestLine), command))
+	}
+	return lines
 }

@@ -61,6 +61,9 @@ func exhibits(r Report) []exhibit {
 		}, "Waived", "Until", "Reason")},
 		{"publisher", everyPublisher(r)},
 	}
+	if r.Fence != nil && !r.DryRun {
+		all = append(all, exhibit{"user", resultingUsers(r.Fence)})
+	}
 	return slices.DeleteFunc(all, func(e exhibit) bool { return e.size == 0 })
 }
 
@@ -78,7 +81,7 @@ func requiredScripts(requirement gate.Requirement) table {
 // everyPublisher lists the publishers that were asked. A command that asks none knows those that send heartbeats.
 func everyPublisher(r Report) table {
 	if r.Publishers == nil && r.Gate != nil {
-		return tabulate(r.Gate.Acknowledgements, func(a migrate.Acknowledgement) []string {
+		return tabulate(r.Gate.Acknowledgements, func(a gatekeeper.Acknowledgement) []string {
 			return []string{a.Addr, a.Instance, a.Version, a.Commit, appliedCell(a)}
 		}, "Publisher", "Instance", "Version", "Commit", "Applied")
 	}

@@ -53,8 +53,3 @@ func notPassed(r Report) string {
 	}
 	return "Not ready."
 }
-
-// blockedBy reports whether a fail or unknown finding has the code.
-func (r Report) blockedBy(code finding.Code) bool {
-	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Code == code && f.Level != finding.Warn })
-}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/scan"
 )
@@ -11,7 +10,7 @@ var Preflight = View{passed: afterChecksPass, blocked: afterChecksBlock}
 
 // Apply says what became of the gate.
 var Apply = View{
-	tables: fenceCommands,
+	tables: fenceReview,
 	passed: func(r Report) string {
 		wouldChange := !r.Gate.Enabled || len(r.Gate.Pending) > 0
 		switch {
@@ -20,7 +19,7 @@ var Apply = View{
 		case !r.Gate.Changed:
 			return afterChecksPass(r)
 		case hasOrphans(r.Records):
-			return "The gate is open. `routegate prune` shows the records that dead publishers left."
+			return "The gate is open. `routegate prune` shows the records whose sandbox is gone."
 		case r.Records != nil && r.Records.LegacyWithoutExpiry > 0:
 			return "The gate is open. Some legacy records never expire: find their sandboxes with `routegate list --class legacy`."
 		case r.Records != nil && r.Records.Legacy > 0:
@@ -31,13 +30,13 @@ var Apply = View{
 	},
 	blocked: func(r Report) string {
 		switch {
-		case r.blockedBy(finding.GateUnconfirmed):
+		case r.GateUnconfirmed:
 			return "The gate may have changed. Check it with `routegate status`."
 		case r.Gate == nil || !r.Gate.Changed:
 			return afterChecksBlock(r)
 		case !r.Gate.Enabled:
 			return "The gate was opened, and has been closed again. See who did that with `routegate status`."
-		case r.blockedBy(finding.GateUnacknowledged):
+		case r.Gate.Awaits:
 			return "The gate is open, but not every publisher is known to have applied that. Follow it with `routegate status`."
 		default:
 			return "The gate is open, but this run did not finish. " + runAgain
@@ -52,13 +51,15 @@ var Rollback = View{
 	},
 	blocked: func(r Report) string {
 		switch {
+		case r.Gate == nil && r.Fence != nil:
+			return "The gate may still be open. The fence was lifted where that was possible, and `routegate watch --repin` may raise it again. " + runAgain
 		case r.Gate == nil:
 			return "The gate may still be open. " + runAgain
 		case r.Gate.Enabled:
 			return "The gate is open. " + runAgain
-		case r.blockedBy(finding.FenceLeft):
+		case r.FenceLeft:
 			return "The gate is closed, but the fence may still be up. " + runAgain
-		case r.blockedBy(finding.GateUnacknowledged):
+		case r.Gate.Awaits:
 			return "The gate is closed, but not every publisher is known to have applied that. Follow it with `routegate status`."
 		default:
 			return "The gate is closed. " + runAgain
@@ -70,8 +71,10 @@ func afterChecksPass(r Report) string {
 	switch {
 	case r.Gate.Enabled && len(r.Gate.Pending) > 0:
 		return "Ready. Give the open gate this plan with `routegate apply`."
-	case r.Gate.Enabled && nothingLeft(r.Records):
+	case r.Gate.Enabled && onlyLifecycle(r.Records) && r.OrphansKnown && !hasOrphans(r.Records):
 		return "The migration is done: the gate is open, every check holds, and no legacy record or orphan is left."
+	case r.Gate.Enabled && onlyLifecycle(r.Records):
+		return "The gate is open already, every check still holds, and no legacy record is left. `routegate audit` looks for orphans."
 	case r.Gate.Enabled:
 		return "The gate is open already, and every check still holds."
 	case r.Gate.RolledBack:
@@ -83,14 +86,11 @@ func afterChecksPass(r Report) string {
 
 func hasOrphans(c *scan.Census) bool { return c != nil && c.Orphaned != nil && *c.Orphaned > 0 }
 
-// nothingLeft reports whether every record is lifecycle-bearing, and has an owner that runs.
-func nothingLeft(c *scan.Census) bool {
-	return c != nil && c.Total > 0 && c.Lifecycle == c.Total && c.Orphaned != nil && *c.Orphaned == 0
-}
+func onlyLifecycle(c *scan.Census) bool { return c != nil && c.Total > 0 && c.Lifecycle == c.Total }
 
 func afterChecksBlock(r Report) string {
 	switch {
-	case r.Gate == nil, r.blockedBy(finding.GateOtherEnvironment):
+	case r.Gate == nil, r.Gate.Foreign:
 		return notPassed(r) + " " + runAgain
 	case !r.Gate.Enabled:
 		return notPassed(r) + " The gate stays closed."

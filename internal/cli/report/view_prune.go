@@ -2,13 +2,10 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
-	"example.com/routegate/verify"
 )
 
 // Prune shows the orphans by owner, and what became of them.
@@ -39,34 +36,31 @@ func orphanTables(r Report) []table {
 		return nil
 	}
 	owners := tabulate(r.Prune.Owners, func(o migrate.PrunedOwner) []string {
-		return []string{o.ID, o.IP, string(o.State), prose.Number(o.Orphans), prose.Number(o.NeverExpire), prose.Number(o.Deleted)}
-	}, "Owner", "Address", "State", "Orphans", "Never expire", "Deleted")
+		proof := "the host's list"
+		if o.Dead {
+			proof = "--dead"
+		}
+		return []string{o.ID, o.IP, proof, prose.Number(o.Orphans), prose.Number(o.NeverExpire), prose.Number(o.Deleted)}
+	}, "Owner", "Address", "Shown by", "Orphans", "Never expire", "Deleted")
 	owners.whole = !r.DryRun // what was deleted is evidence
 	return []table{owners}
 }
 
 func afterPrune(r Report) string {
 	left := ""
-	if slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Code == finding.PruneKept }) {
+	if r.Prune.Kept {
 		left = " The warnings above say what is left out."
 	}
 	switch {
 	case r.Prune.Orphans == 0:
 		return "There is nothing to prune." + left
 	case r.DryRun:
-		return "Nothing was changed. Add --yes to delete " + prose.Count(r.Prune.Orphans, "record") + "." + left + drainWarning(r.Prune.Owners)
+		return "Nothing was changed. Add --yes to delete " + prose.Count(r.Prune.Orphans, "record") + "." + left
 	case r.Prune.Deleted == 0:
 		return "Nothing was deleted: every orphan had gone or changed by then." + left
 	default:
 		return "Deleted " + prose.Count(r.Prune.Deleted, "record") + ". To undo that, give the backup to `routegate prune --restore`." + left
 	}
-}
-
-func drainWarning(owners []migrate.PrunedOwner) string {
-	if !slices.ContainsFunc(owners, func(o migrate.PrunedOwner) bool { return o.State == verify.Replaced }) {
-		return ""
-	}
-	return " A replaced owner that gave up its port and drains quietly cannot be told from a dead one: first make sure that its process has ended."
 }
 
 // part is a count, and the words that follow it.
@@ -108,7 +102,7 @@ func pruneSections(r Report) []section {
 	}
 	if p.Deletion != nil && !r.DryRun {
 		add("Pruned", partsLine(part{p.Deleted, "deleted"}, part{p.Changed, "written again and left"}, part{p.Gone, "already gone"},
-			part{p.Unconfirmed, "unconfirmed"}, part{p.Orphans - p.Handled(), "not reached"}))
+			part{p.PutBack, "put back"}, part{p.Unconfirmed, "unconfirmed"}, part{p.Orphans - p.Handled(), "not reached"}))
 		add("Script", "exact-delete "+p.ScriptSHA1)
 	}
 	add("Backup", p.Backup)

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"example.com/routegate/internal/prose"
-	"example.com/routegate/migrate"
 	"example.com/routegate/migrate/gatekeeper"
 )
 
@@ -60,15 +59,15 @@ func historyAction(e gatekeeper.HistoryEntry) string {
 }
 
 // acknowledgementTable lists first the publishers that have not applied the gate's state.
-func acknowledgementTable(acks []migrate.Acknowledgement) table {
+func acknowledgementTable(acks []gatekeeper.Acknowledgement) table {
 	acks = slices.Clone(acks)
-	slices.SortStableFunc(acks, func(a, b migrate.Acknowledgement) int { return cmp.Compare(one(a.Applied), one(b.Applied)) })
-	return tabulate(acks, func(a migrate.Acknowledgement) []string {
+	slices.SortStableFunc(acks, func(a, b gatekeeper.Acknowledgement) int { return cmp.Compare(one(a.Applied), one(b.Applied)) })
+	return tabulate(acks, func(a gatekeeper.Acknowledgement) []string {
 		return []string{prose.Clip(a.Instance, 40), prose.Clip(a.Addr, 40), appliedCell(a)}
 	}, "Publisher", "Address", "Applied")
 }
 
-func appliedCell(a migrate.Acknowledgement) string {
+func appliedCell(a gatekeeper.Acknowledgement) string {
 	if a.Err != nil {
 		return "unreadable"
 	}

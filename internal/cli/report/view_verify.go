@@ -22,12 +22,12 @@ var Verify = View{
 
 // publisherTable lists those that block first.
 func publisherTable(publishers []verify.Publisher) table {
-	order := []verify.State{verify.Outdated, verify.Unknown, verify.Waived, verify.Replaced, verify.Current}
+	order := []verify.State{verify.Outdated, verify.Unknown, verify.Waived, verify.Silent, verify.Replaced, verify.Current}
 	publishers = slices.Clone(publishers)
 	slices.SortStableFunc(publishers, func(a, b verify.Publisher) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
 	return tabulate(publishers, func(p verify.Publisher) []string {
 		return []string{
-			prose.Clip(cmp.Or(p.Addr, p.Instance), longestName), string(p.State), prose.Clip(cmp.Or(p.Version, p.Commit), 40),
+			prose.Clip(p.Name(), longestName), string(p.State), prose.Clip(cmp.Or(p.Version, p.Commit), 40),
 			prose.Number(p.Records), strings.Join(p.Sources, ", "),
 		}
 	}, "Publisher", "State", "Runs", "Records", "Named by")

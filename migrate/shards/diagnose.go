@@ -13,14 +13,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/internal/secret"
+	"example.com/routegate/plans/connect"
 )
 
 // trouble is an error that knows its cause. what follows the node's name.
 type trouble struct {
-	code       finding.Code
+	cause      Cause
 	what, hint string
 }
 
@@ -28,8 +28,8 @@ func (t *trouble) Error() string { return t.what }
 
 const settleHint = "Run this again once the failover or resharding has ended."
 
-func unsettled(what string) *trouble      { return &trouble{finding.RedisUnsettled, what, settleHint} }
-func mismatch(what, hint string) *trouble { return &trouble{finding.RedisMismatch, what, hint} }
+func unsettled(what string) *trouble      { return &trouble{Unsettled, what, settleHint} }
+func mismatch(what, hint string) *trouble { return &trouble{Mismatch, what, hint} }
 
 // refusals maps what servers say to causes. A script's error wraps the refusal
 // of a command inside it, so the patterns are not anchored.
@@ -37,14 +37,14 @@ var refusals = []struct {
 	pattern *regexp.Regexp
 	trouble
 }{
-	{regexp.MustCompile(`\b(WRONGPASS|NOAUTH)\b|^failed to authenticate`), trouble{finding.RedisAuth, "rejected the login",
+	{regexp.MustCompile(`\b(WRONGPASS|NOAUTH)\b|^failed to authenticate`), trouble{BadLogin, "rejected the login",
 		"Check redis.username and the password (redis.password_env, password_file or REDIS_PASSWORD)."}},
-	{regexp.MustCompile(`\bNOPERM\b|ACL failure|user executing the script`), trouble{finding.RedisDenied, "denied a permission",
+	{regexp.MustCompile(`\bNOPERM\b|ACL failure|user executing the script`), trouble{Denied, "denied a permission",
 		"Grant it on that node; docs/redis.md lists the least ACL."}},
-	{regexp.MustCompile(`\bOOM\b`), trouble{finding.RedisOutOfMemory, "is out of memory", "Free some memory or raise maxmemory, and run this again."}},
-	{regexp.MustCompile(`\b(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|MISCONF|NOREPLICAS)\b`), trouble{finding.RedisUnavailable, "is not serving",
+	{regexp.MustCompile(`\bOOM\b`), trouble{OutOfMemory, "is out of memory", "Free some memory or raise maxmemory, and run this again."}},
+	{regexp.MustCompile(`\b(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|MISCONF|NOREPLICAS)\b`), trouble{Unavailable, "is not serving",
 		"Run this again once the node has recovered."}},
-	{regexp.MustCompile(`^(MOVED \d|ASK \d|TRYAGAIN|NOSCRIPT)|\bREADONLY\b`), trouble{finding.RedisUnsettled, "changed meanwhile", settleHint}},
+	{regexp.MustCompile(`^(MOVED \d|ASK \d|TRYAGAIN|NOSCRIPT)|\bREADONLY\b`), trouble{Unsettled, "changed meanwhile", settleHint}},
 }
 
 // NodeFault reports whether err is the node's or the network's doing, and not a command's own.
@@ -53,15 +53,14 @@ func NodeFault(err error) bool { return !rediscall.Refused(err) || refusal(err) 
 func refusal(err error) *trouble {
 	for _, r := range refusals {
 		if r.pattern.MatchString(err.Error()) {
-			return &trouble{r.code, r.what + ": " + strings.TrimPrefix(err.Error(), "failed to authenticate: "), r.hint}
+			return &trouble{r.cause, r.what + ": " + strings.TrimPrefix(err.Error(), "failed to authenticate: "), r.hint}
 		}
 	}
 	return nil
 }
 
-// Problem explains an error that a node gave: what it is, and what to do next.
-// The finding is unknown, or a warning for a replica that the plan makes optional.
-func (n Node) Problem(err error) finding.Finding {
+// Fault explains an error that a node gave: what it is, and what to do next.
+func (n Node) Fault(err error) Fault {
 	conn := n.pool.conn
 	t := n.diagnose(err)
 	name := "Redis " + n.Addr
@@ -74,14 +73,7 @@ func (n Node) Problem(err error) finding.Finding {
 	what := secret.Scrub(t.what, conn.Password, conn.SentinelPassword)
 	// A server that does not know a command quotes its arguments, cut short.
 	what, _, _ = strings.Cut(what, ", with args beginning with")
-	f := finding.Finding{
-		Level: finding.Unknown, Code: t.code, Subject: n.Addr, Message: name + " " + what, Hint: t.hint,
-		Group: "Redis nodes, each of which " + what,
-	}
-	if conn.ReplicasOptional && n.standsBy() {
-		f.Level = finding.Warn
-	}
-	return f
+	return Fault{Node: n.Addr, Cause: t.cause, Optional: conn.ReplicasOptional && n.standsBy(), What: what, Hint: t.hint, name: name}
 }
 
 // standsBy reports whether the node is a replica, or a slotless primary that has
@@ -94,12 +86,15 @@ func (n Node) standsBy() bool {
 }
 
 func (n Node) diagnose(err error) trouble {
-	t := *n.cause(err)
-	notWhereListed := t.code == finding.RedisUnreachable || t.code == finding.RedisMismatch || t.code == finding.RedisUnsettled
+	t := *n.troubleOf(err)
+	notWhereListed := t.cause == Unreachable || t.cause == Mismatch || t.cause == Unsettled
 	if notWhereListed && n.hint != "" {
 		t.hint = n.hint
 	}
-	if n.endpoint.sentinel && t.code == finding.RedisAuth {
+	if t.cause == BadLogin && n.pool.conn.PasswordWithheld {
+		t.hint = connect.WithheldHint
+	}
+	if n.endpoint.sentinel && t.cause == BadLogin {
 		t.hint = "Sentinel has its own login: check username and password_env under redis.sentinel."
 	}
 	// A plaintext port either fails the handshake or waits in silence for the end of a command.
@@ -114,7 +109,7 @@ func (n Node) diagnose(err error) trouble {
 const plaintextHint = "If it announces its plaintext port, set tls-replication yes on it (in a cluster, tls-cluster yes), " +
 	"or map that port to its TLS port in redis.address_map."
 
-func (n Node) cause(err error) *trouble {
+func (n Node) troubleOf(err error) *trouble {
 	if t, ok := errors.AsType[*trouble](err); ok {
 		return t
 	}
@@ -126,21 +121,21 @@ func (n Node) cause(err error) *trouble {
 		return unsettled("went away or was replaced while it was in use")
 	}
 	if what := networkTrouble(err); what != "" {
-		return &trouble{finding.RedisUnreachable, what, n.reachHint()}
+		return &trouble{Unreachable, what, n.reachHint()}
 	}
 	if t := refusal(err); t != nil {
 		return t
 	}
-	return &trouble{finding.RedisError, "gave an error: " + err.Error(), "Check the address, the database number and the node's log."}
+	return &trouble{OtherError, "gave an error: " + err.Error(), "Check the address, the database number and the node's log."}
 }
 
 func tlsTrouble(err error) *trouble {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &trouble{finding.RedisTLS, "has a certificate that cannot be verified: " + bad.Err.Error(),
+		return &trouble{BadTLS, "has a certificate that cannot be verified: " + bad.Err.Error(),
 			"Give its CA in redis.tls.ca_file or REDIS_TLS_CA_BASE64, and its name in redis.tls.server_name."}
 	}
 	if _, text, ok := strings.Cut(err.Error(), "tls: "); ok {
-		return &trouble{finding.RedisTLS, "failed the TLS handshake: " + text,
+		return &trouble{BadTLS, "failed the TLS handshake: " + text,
 			"Check that it speaks TLS, and give redis.tls.cert_file and key_file if it wants a client certificate."}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,8 +12,25 @@ import (
 
 const (
 	explainHint = "`routegate list --class unverifiable` names them, and `routegate explain ID` shows what is wrong with one."
-	pruneHint   = "`routegate list --class legacy` names them, and `routegate prune` removes those whose publisher is gone."
+	pruneHint   = "`routegate list --class legacy` names them, and `routegate prune` removes those whose sandbox is gone."
 )
+
+// Findings say why the census is not complete, and what Redis hides.
+func (r Result) Findings() []finding.Finding {
+	findings := slices.Concat(r.Faults.Findings(), r.Topology.Warnings())
+	stop := func(code finding.Code, message, hint string) []finding.Finding {
+		return append(findings, r.report(finding.Unknown, code, message, hint)...)
+	}
+	switch {
+	case r.Stopped == nil:
+		return findings
+	case errors.Is(r.Stopped, errMoved):
+		return stop(finding.RedisUnsettled, r.Stopped.Error(), "Run this again once the failover or resharding has ended.")
+	case overLimit(r.Stopped):
+		return stop(finding.RecordsOverLimit, r.Stopped.Error(), "Check that the prefix matches route records only.")
+	}
+	return stop(finding.CutShort, "the scan was stopped: "+r.Stopped.Error(), "Put that right, and run this again.")
+}
 
 // Judge holds a complete census to a plan's limits. decisive says that a verdict
 // rests on there being records at all, as it does under any limit.
@@ -20,7 +38,7 @@ func (c Census) Judge(limits plans.Records, decisive bool) []finding.Finding {
 	if !c.Complete {
 		return nil
 	}
-	findings := slices.Concat(c.judgeEmpty(limits, decisive), c.judgeLegacy(limits), c.judgeUnverifiable(limits), c.judgeOrphans(limits))
+	findings := slices.Concat(c.judgeEmpty(limits, decisive), c.judgeLegacy(limits), c.judgeUnverifiable(limits))
 	if c.LegacyWithoutExpiry > 0 {
 		findings = append(findings, c.report(finding.Warn, finding.RecordsLegacyNoExpiry,
 			prose.Count(c.LegacyWithoutExpiry, "legacy record")+" with no expiry",
@@ -38,7 +56,7 @@ func (c Census) report(level finding.Level, code finding.Code, message, hint str
 	return []finding.Finding{{Level: level, Code: code, Subject: c.Prefix, Message: message, Hint: hint}}
 }
 
-func overLimit(what string, limit int) string {
+func pastLimit(what string, limit int) string {
 	return what + ", over the limit of " + prose.Number(limit)
 }
 
@@ -82,27 +100,17 @@ func (c Census) judgeLegacy(limits plans.Records) []finding.Finding {
 	default:
 		hint = "Enough of them expire once no publisher writes them; wait for that with --wait."
 	}
-	return c.report(finding.Fail, finding.RecordsLegacy, overLimit(what, *limits.MaxLegacy), hint)
+	return c.report(finding.Fail, finding.RecordsLegacy, pastLimit(what, *limits.MaxLegacy), hint)
 }
 
 func (c Census) judgeUnverifiable(limits plans.Records) []finding.Finding {
 	what, limit := prose.Count(c.Unverifiable, "unverifiable record"), limits.MaxUnverifiable
 	switch {
 	case limit != nil && c.Unverifiable > *limit:
-		return c.report(finding.Fail, finding.RecordsUnverifiable, overLimit(what, *limit), explainHint)
+		return c.report(finding.Fail, finding.RecordsUnverifiable, pastLimit(what, *limit), explainHint)
 	case c.Unverifiable > 0:
 		return c.report(finding.Warn, finding.RecordsUnverifiable, what+", which a delete script may refuse or misjudge", explainHint)
 	default:
 		return nil
 	}
-}
-
-// judgeOrphans says nothing while the orphans are not counted: a scan alone cannot tell them.
-func (c Census) judgeOrphans(limits plans.Records) []finding.Finding {
-	limit := limits.MaxOrphaned
-	if limit == nil || c.Orphaned == nil || *c.Orphaned <= *limit {
-		return nil
-	}
-	return c.report(finding.Fail, finding.RecordsOrphaned, overLimit(prose.Count(*c.Orphaned, "orphaned record"), *limit),
-		"Their publishers are gone. `routegate list --orphaned` names them, and `routegate prune` removes them.")
 }
