@@ -178,7 +178,8 @@ func (r Roster) DeadHint(owners []route.Owner, flags string) string {
 	var life string
 	for _, o := range owners {
 		standing := r.Owners[o]
-		if (!standing.Reports || standing.ByAddress) && !standing.Active && standing.Records > 0 && len(dead) < mostOwners {
+		mayBeDead := (!standing.Reports || standing.ByAddress) && !standing.Active
+		if mayBeDead && standing.printable && standing.Records > 0 && len(dead) < mostOwners {
 			dead, life = with(dead, " --dead "+prose.Word(o.Name())), cmp.Or(life, standing.HostLife)
 		}
 	}

@@ -87,6 +87,7 @@ func (j *judging) standings() map[route.Owner]Standing {
 			}
 		}
 		for _, o := range i.owners {
+			standing.printable = j.mask.name(o.Name()) == o.Name()
 			standings[o] = standing
 			if i.live() && (o.ID == "" || o.ID != i.id) {
 				byAddress := standing

@@ -88,6 +88,9 @@ type Standing struct {
 	Active bool
 	// HostLife names a sign of life at its host, or is empty.
 	HostLife string
+
+	// printable is set if the owner's name holds no secret, and is short enough to show.
+	printable bool
 }
 
 // Roster is all that one round has established, in a stable order.
