@@ -40,10 +40,11 @@ func (j *judging) publishers() []Publisher {
 	}
 	for _, i := range j.instances {
 		state, waivers := j.states[i], j.waivers.forInstance(i)
-		if state == Unknown && !i.live() && !j.tried(i) && !slices.ContainsFunc(i.addresses, (*address).unreadable) {
+		unreadable := slices.ContainsFunc(i.addresses, (*address).unreadable) || (i.heartbeat != nil && i.heartbeat.Err != nil)
+		if (state == Unknown || state == Silent) && !i.live() && !unreadable && !j.tried(i) {
 			note(waivers, namesUndialled)
 		} else {
-			note(waivers, outcomeOf(state, i.live() || slices.ContainsFunc(i.addresses, (*address).unreadable)))
+			note(waivers, outcomeOf(state, i.live() || unreadable))
 		}
 		why := j.instanceProblem(i, state, waivers)
 
