@@ -49,10 +49,10 @@ func TestPermit(t *testing.T) {
 
 func TestAnIdlePublisherIsFoundByItsConnections(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.list(f.addr(1))
 	f.Probe.Port = 0
-	builder := outdated("builder")
+	builder := oldBuild("builder")
 	builder.BuildsOnly = true
 	f.start(2, builder)
 	f.serve(3, http.NotFound)
@@ -60,7 +60,7 @@ func TestAnIdlePublisherIsFoundByItsConnections(t *testing.T) {
 	if got := f.expect(pass, "1 current").OtherClients; got != 3 {
 		t.Errorf("%d other clients", got)
 	}
-	f.start(4, outdated("idle"))
+	f.start(4, oldBuild("idle"))
 	found := f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated).Publishers[1]
 	if !slices.Equal(found.Sources, []string{sourceConnections}) {
 		t.Errorf("%+v", found)
@@ -92,27 +92,32 @@ func TestAClientGetsTheTokenOnlyInOwnerNetworks(t *testing.T) {
 
 func TestOtherClientsAreAskedAgainAfterANewConnection(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.connect(1, 2)
 	f.then(pass, "1 current")
-	f.start(2, outdated("back"))
-	f.Earlier.memory.otherClients[f.Clients[1].IP] = time.Now().Add(-askAgainFrom)
+	f.start(2, oldBuild("back"))
+	f.Earlier.otherClients[f.Clients[1].IP] = time.Now().Add(-askAgainFrom)
 	f.then(pass, "1 current")
 	// It connected before it was last asked, and opened its port after.
 	f.Clients[1].NewestAge = 2 * askAgainFrom
 	f.then(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 }
 
-func TestAFrozenPublisherDoesNotBecomeAnotherClient(t *testing.T) {
+func TestAFrozenPublisherBecomesAnotherClientOnlyIfItWasCurrent(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.Timeout = time.Second
-	f.start(1, current("a"))
-	frozen := f.start(2, current("b"))
+	f.start(1, newBuild("a"))
+	frozen := f.start(2, newBuild("b"))
+	freeze := func() { frozen.Update(func(info *simfleet.Info) { info.Hang = true }) }
 	f.connect(1, 2)
+	f.AskEveryClient = true
 	f.then(pass, "2 current")
-	frozen.Update(func(info *simfleet.Info) { info.Hang = true })
-	f.then(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
-	f.idle()
+	freeze()
+	f.then(pass, "1 current")
+
+	frozen.Update(func(info *simfleet.Info) { *info = oldBuild("c") })
+	f.then(fail, "1 current, 1 outdated", finding.PublisherOutdated)
+	freeze()
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 	frozen.Stop()
 	f.then(pass, "1 current")
@@ -120,7 +125,7 @@ func TestAFrozenPublisherDoesNotBecomeAnotherClient(t *testing.T) {
 
 func TestWithoutAnInventoryConnectionsMustBeSearched(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.heartbeat(current("a"), "", true)
+	f.heartbeat(newBuild("a"), "", true)
 	f.expect(pass, "1 current")
 	f.Inventory = nil
 	f.expect(unknown, "1 current", finding.InventoryNone)
@@ -132,7 +137,7 @@ func TestWithoutAnInventoryConnectionsMustBeSearched(t *testing.T) {
 
 func TestRefusedDeletes(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	p := f.start(1, outdated("a"))
+	p := f.start(1, oldBuild("a"))
 	f.Refusals = []Refusal{{IP: netip.MustParseAddr(f.ip(1)), Count: 3, Age: 30 * time.Second}}
 	f.expect(fail, "1 outdated", finding.PublisherOutdated, finding.PublisherRefused)
 
@@ -141,34 +146,34 @@ func TestRefusedDeletes(t *testing.T) {
 	p.Update(func(info *simfleet.Info) { info.Started = time.Now().Add(-time.Hour) })
 	f.expect(fail, "1 current", finding.PublisherRefused)
 	p.Stop()
-	f.expect(unknown, "1 unknown", finding.PublisherUnreachable, finding.PublisherRefused)
+	f.expect(unknown, "", finding.RosterEmpty, finding.PublisherRefused)
 }
 
 func TestAWaiverNeverStandsInForAsking(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.list(f.ip(1))
-	old := f.start(2, outdated("b"))
+	old := f.start(2, oldBuild("b"))
 	f.owner("b", f.ip(2), 1)
 	f.waive("b")
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherNotDialled, finding.WaiverUnused)
 	f.waive(f.ip(2))
 	f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated, finding.WaiverUnused)
 	old.Stop()
-	f.connect(2)
+	f.connect(2, 1)
 	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 	f.Clients[0].Idle = time.Second
+	f.list(f.ip(2))
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
 
-	f.Clients = nil
-	f.list(f.ip(2))
+	f.Clients = f.Clients[1:]
 	f.waive("b")
-	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable, finding.WaiverUnused)
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 }
 
 func TestTheAPIsPrefixNeverPasses(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.list(f.start(1, current("a")).Addr())
+	f.list(f.start(1, newBuild("a")).Addr())
 	for _, prefix := range []string{"sandbox:catalog:", "sandbox:catalog:i", "sandbox:catalog", "sandbox:"} {
 		f.plan.Records.Prefix = prefix
 		f.expect(unknown, "1 current", finding.RosterWrongPrefix)
@@ -177,9 +182,21 @@ func TestTheAPIsPrefixNeverPasses(t *testing.T) {
 
 func TestATrailingDotReachesTheResolver(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("in the search domain"))
-	f.start(2, outdated("meant"))
+	f.start(1, newBuild("in the search domain"))
+	f.start(2, oldBuild("meant"))
 	f.dns["node"], f.dns["node."] = []string{f.ip(1)}, []string{f.ip(2)}
 	f.list("node.")
 	f.expect(fail, "1 outdated", finding.PublisherOutdated)
+}
+
+func TestAClientOfRedisThatIsNoPublisherDoesNotBlock(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	f.list(f.start(1, newBuild("a")).Addr())
+	f.connect(2, 1)
+	f.waive(f.ip(2))
+	f.Clients[0].Idle = QuietTime
+	f.expect(pass, "1 current", finding.WaiverUnused)
+	f.waive()
+	f.Clients[0].Idle = time.Second
+	f.expect(pass, "1 current")
 }

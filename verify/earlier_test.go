@@ -13,34 +13,38 @@ import (
 func (f *fleet) then(verdict finding.Verdict, states string, codes ...finding.Code) {
 	f.t.Helper()
 	f.ScannedAt = time.Now()
-	f.Earlier = f.expect(verdict, states, codes...)
+	f.Earlier = f.expect(verdict, states, codes...).Memory
 }
 
 // idle makes the last round seem longer ago than anyone is waited for.
 func (f *fleet) idle() {
-	for addr, known := range f.Earlier.memory.publishers {
-		if !known.silentSince.IsZero() {
-			known.silentSince = known.silentSince.Add(-quietTime)
-			f.Earlier.memory.publishers[addr] = known
-		}
+	for addr, known := range f.Earlier.notCurrent {
+		known.heard = known.heard.Add(-QuietTime)
+		f.Earlier.notCurrent[addr] = known
+	}
+	for id, heard := range f.Earlier.current {
+		f.Earlier.current[id] = heard.Add(-QuietTime)
+	}
+	for o, writes := range f.Earlier.writes {
+		writes.LastWrite = writes.LastWrite.Add(-QuietTime)
+		f.Earlier.writes[o] = writes
 	}
 }
 
 func TestAStragglerOutlastsAStallAndAWaiver(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.Timeout = time.Second
-	f.start(1, current("a"))
-	old := f.start(2, outdated("b"))
+	f.start(1, newBuild("a"))
+	old := f.start(2, oldBuild("b"))
 	hang := func(on bool) { old.Update(func(info *simfleet.Info) { info.Hang = on }) }
 	f.list(f.ip(1))
 	f.list(f.ip(2))
 	f.then(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 
 	f.Inventory = f.Inventory[:1]
-	f.idle()
 	hang(true)
 	f.waive(f.ip(2))
-	f.then(pass, "1 current, 1 waived", finding.PublisherWaived)
+	f.then(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 	hang(false)
 	f.waive()
 	f.then(fail, "1 current, 1 outdated", finding.PublisherOutdated)

@@ -17,6 +17,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/gate"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/lua"
@@ -55,6 +56,7 @@ func newFleet(t testing.TB, probe plans.ProbeType) *fleet {
 	}}
 	f.plan.Records.Prefix = "sandbox:routing:"
 	f.Publishers = &f.plan.Publishers
+	f.Owners = map[route.Owner]route.Holdings{}
 	if probe == plans.ProbeHTTP {
 		f.MinVersion, f.Commits = "", []string{newCommit}
 		f.Probe.Path, f.Probe.CommitField = "/health", "version"
@@ -77,11 +79,11 @@ func eachProbe(t *testing.T, test func(t *testing.T, f *fleet)) {
 func (f *fleet) ip(n int) string   { return fmt.Sprint(f.network, n) }
 func (f *fleet) addr(n int) string { return fmt.Sprint(f.ip(n), ":", f.port) }
 
-func current(id string) simfleet.Info {
+func newBuild(id string) simfleet.Info {
 	return simfleet.Info{Instance: id, Version: newVersion, Commit: newCommit}
 }
 
-func outdated(id string) simfleet.Info {
+func oldBuild(id string) simfleet.Info {
 	return simfleet.Info{Instance: id, Version: oldVersion, Commit: oldCommit}
 }
 
@@ -118,8 +120,30 @@ func (f *fleet) allowOwners() {
 }
 
 func (f *fleet) owner(id, ip string, records int) {
-	f.Owners = append(f.Owners, Owner{ID: id, IP: ip, Records: records})
+	f.Owners[route.Owner{ID: id, IP: ip}] = route.Holdings{Records: records}
 }
+
+// wrote gives an owner one record, of which nothing is known but its age.
+func (f *fleet) wrote(id, ip string, age time.Duration) {
+	f.Owners[route.Owner{ID: id, IP: ip}] = route.Holdings{Records: 1, Writes: route.Writes{LastWrite: ago(age)}}
+}
+
+// wroteLegacy gives an owner one legacy record.
+func (f *fleet) wroteLegacy(id, ip string, age time.Duration) {
+	at := ago(age)
+	f.Owners[route.Owner{ID: id, IP: ip}] = route.Holdings{Records: 1, Legacy: 1, Writes: route.Writes{LastWrite: at, LastLegacyWrite: at}}
+}
+
+// wroteFixed gives an owner one record that only a build with the fix writes.
+func (f *fleet) wroteFixed(id, ip string, age time.Duration) {
+	at := ago(age)
+	f.Owners[route.Owner{ID: id, IP: ip}] = route.Holdings{Records: 1, Writes: route.Writes{LastWrite: at, ShowsFix: true, LastFixWrite: at}}
+}
+
+func ago(d time.Duration) time.Time { return time.Now().Add(-d) }
+
+// openGate has the gate open since yesterday, with the plan's requirement.
+func (f *fleet) openGate() { f.OpenSince, f.GateHasPlan = ago(24*time.Hour), true }
 
 func (f *fleet) heartbeat(info simfleet.Info, addr string, live bool) {
 	build := gate.Build{Version: info.Version, Commit: info.Commit}
@@ -155,32 +179,38 @@ func (f *fleet) verifier() *Verifier {
 
 // expect runs a round, and checks its verdict, how many publishers are in each
 // state ("2 current, 1 unknown") and its distinct finding codes.
-func (f *fleet) expect(verdict finding.Verdict, states string, codes ...finding.Code) Result {
+func (f *fleet) expect(verdict finding.Verdict, states string, codes ...finding.Code) Roster {
 	f.t.Helper()
 	result := f.verifier().Round(f.t.Context(), f.Evidence)
 	var got []finding.Code
-	for _, found := range result.Findings {
+	for _, found := range result.Findings("") {
 		got = with(got, found.Code)
 		if found.Subject == "" || found.Hint == "" || found.Subject != subjectRoster && !strings.Contains(found.Message, found.Subject) {
 			f.t.Errorf("the finding does not stand alone: %+v", found)
 		}
 	}
+	if passes := finding.Judge(result.Findings("")) == pass; result.Ready() != passes {
+		f.t.Errorf("Ready is %t, with the findings %+v", result.Ready(), result.Findings(""))
+	}
+	if passes := finding.Judge(result.GapFindings()) == pass; result.Complete != passes {
+		f.t.Errorf("Complete is %t, with the gaps %+v", result.Complete, result.GapFindings())
+	}
 	slices.Sort(got)
 	slices.Sort(codes)
-	if finding.Judge(result.Findings) != verdict || tally(result) != states || !slices.Equal(got, codes) {
-		f.t.Fatalf("got %s, %q, %v; want %s, %q, %v\n%.3000s", finding.Judge(result.Findings), tally(result), got,
-			verdict, states, codes, fmt.Sprintf("%+v", result))
+	if finding.Judge(result.Findings("")) != verdict || tally(result) != states || !slices.Equal(got, codes) {
+		f.t.Errorf("got %s, %q, %v; want %s, %q, %v\n%.3000s", finding.Judge(result.Findings("")), tally(result), got,
+			verdict, states, codes, fmt.Sprintf("%+v", result.Findings("")))
 	}
 	return result
 }
 
-func tally(result Result) string {
+func tally(result Roster) string {
 	counts := map[State]int{}
 	for _, p := range result.Publishers {
 		counts[p.State]++
 	}
 	var parts []string
-	for _, state := range []State{Current, Outdated, Unknown, Replaced, Waived} {
+	for _, state := range States() {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprint(counts[state], " ", state))
 		}

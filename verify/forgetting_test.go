@@ -7,70 +7,70 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
-	"example.com/routegate/internal/route"
 	"example.com/routegate/plans"
 )
 
-func wrote(id, ip string, age time.Duration) Owner {
-	return Owner{ID: id, IP: ip, Records: 1, Legacy: 1, Writes: route.Writes{LastWrite: ago(age), LastLegacyWrite: ago(age)}}
-}
-
 func TestAnOverwrittenRecordStillCountsForItsMinute(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.list(f.start(1, current("a")).Addr())
-	f.Owners = []Owner{wrote("before", f.ip(1), time.Second)}
+	f.list(f.start(1, newBuild("a")).Addr())
+	f.wroteLegacy("before", f.ip(1), time.Second)
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
-	f.Owners = nil
+	clear(f.Owners)
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
-	f.Earlier.memory.owners[0].LastWrite = ago(2 * quietTime)
-	f.then(pass, "1 current, 1 replaced", finding.PublisherReplaced)
+	f.idle()
 	f.then(pass, "1 current")
 }
 
 func TestALegacyWriterIsRememberedWhileItAnswers(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.LifecycleWrites = plans.OnUpgrade
-	f.list(f.start(1, current("a")).Addr())
-	f.Owners = []Owner{wrote("a", f.ip(1), time.Hour)}
+	f.list(f.start(1, newBuild("a")).Addr())
+	f.wroteLegacy("a", f.ip(1), time.Hour)
 	f.then(unknown, "1 unknown", finding.PublisherUndecided)
-	f.Owners = nil
+	clear(f.Owners)
 	f.then(unknown, "1 unknown", finding.PublisherUndecided)
 }
 
-func TestAnOwnerThatCannotBeAskedIsRememberedWhileConnected(t *testing.T) {
+func TestAnOwnerThatCannotBeAskedIsRememberedForItsMinute(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.list(f.start(1, current("a")).Addr())
+	f.list(f.start(1, newBuild("a")).Addr())
 	f.connect(2)
 	f.FindByConnection = false
-	f.Owners = []Owner{wrote("b", f.ip(2), time.Hour)}
+	f.wroteLegacy("b", f.ip(2), time.Hour)
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherNotDialled)
-	f.Owners = nil
+	clear(f.Owners)
+	f.then(pass, "1 current")
+
+	f.wroteLegacy("b", f.ip(2), time.Second)
+	f.then(unknown, "1 current, 1 unknown", finding.PublisherNotDialled)
+	clear(f.Owners)
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherNotDialled)
 	f.Clients = nil
+	f.idle()
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherNotDialled)
 	f.then(pass, "1 current")
 }
 
 func TestAnOutdatedPublisherThatClosesItsPortAndStillDeletes(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
-	old := f.start(2, outdated("b"))
+	f.start(1, newBuild("a"))
+	old := f.start(2, oldBuild("b"))
 	f.connect(1, 2)
 	f.Clients[1].Idle = time.Second
 	f.then(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 	old.Stop()
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 	f.then(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
-	f.Clients[1].Idle = quietTime
+	f.Clients[1].Idle = QuietTime
 	f.then(pass, "1 current")
 }
 
 func TestTheDecidingRoundAsksEveryClient(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.connect(1, 2)
 	f.then(pass, "1 current")
-	f.start(2, outdated("b"))
+	f.start(2, oldBuild("b"))
 	f.then(pass, "1 current")
 	f.AskEveryClient = true
 	f.then(fail, "1 current, 1 outdated", finding.PublisherOutdated)
@@ -78,29 +78,30 @@ func TestTheDecidingRoundAsksEveryClient(t *testing.T) {
 
 func TestAListedHostIsAlsoAskedAtTheProbesPort(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.list(f.startAt(net.JoinHostPort(f.ip(1), "0"), current("a")).Addr())
-	f.start(1, outdated("b"))
+	f.list(f.startAt(net.JoinHostPort(f.ip(1), "0"), newBuild("a")).Addr())
+	f.start(1, oldBuild("b"))
 	f.connect(1)
 	f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 }
 
 func TestTwoWritersBehindOneAnswerWithoutAnInstanceID(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHTTP)
-	f.list(f.start(1, current("a")).Addr())
-	f.Owners = []Owner{wrote("a", f.ip(1), time.Second), wrote("before", f.ip(1), time.Second)}
-	f.expect(unknown, "1 unknown", finding.PublisherStillWriting)
-	f.Owners[1] = wrote("before", f.ip(1), 2*quietTime)
+	f.list(f.start(1, newBuild("a")).Addr())
+	f.wroteLegacy("a", f.ip(1), time.Second)
+	f.wroteLegacy("before", f.ip(1), 2*time.Second)
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherStillWriting)
+	f.wroteLegacy("before", f.ip(1), 2*QuietTime)
 	f.expect(pass, "1 current")
 }
 
 func TestATLSProbeDoesNotOverlookAPlaintextPublisher(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.TLS = new(plans.TLS)
-	f.heartbeat(current("a"), "", true)
+	f.heartbeat(newBuild("a"), "", true)
 	f.serve(1, http.NotFound)
 	f.connect(1)
 	f.expect(pass, "1 current")
-	f.start(2, outdated("b"))
+	f.start(2, oldBuild("b"))
 	f.connect(2)
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreadable)
 }

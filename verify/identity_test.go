@@ -28,7 +28,7 @@ func answerAs(w http.ResponseWriter, info simfleet.Info) {
 
 func TestANameAnIPAndARecordCountOnce(t *testing.T) {
 	eachProbe(t, func(t *testing.T, f *fleet) {
-		p := f.startAt("127.0.0.1:0", current("a"))
+		p := f.startAt("127.0.0.1:0", newBuild("a"))
 		f.Probe.Port = p.Port()
 		f.list("localhost", "LOCALHOST.")
 		f.list(p.Addr(), "::ffff:127.0.0.1")
@@ -45,13 +45,13 @@ func TestANameAnIPAndARecordCountOnce(t *testing.T) {
 func TestBothHalvesOfLocalhostAreAsked(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.list("localhost")
-	f.startAt(fmt.Sprint("127.0.0.1:", f.port), current("a"))
-	twin, err := simfleet.Start(fmt.Sprint("[::1]:", f.port), current("a"))
+	f.startAt(fmt.Sprint("127.0.0.1:", f.port), newBuild("a"))
+	twin, err := simfleet.Start(fmt.Sprint("[::1]:", f.port), newBuild("a"))
 	f.expect(pass, "1 current")
 	// Without IPv6, as in many containers, that pass is all there is to see.
 	if err == nil {
 		defer twin.Stop()
-		twin.Update(func(i *simfleet.Info) { *i = outdated("b") })
+		twin.Update(func(i *simfleet.Info) { *i = oldBuild("b") })
 		f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 	}
 }
@@ -59,8 +59,8 @@ func TestBothHalvesOfLocalhostAreAsked(t *testing.T) {
 func TestEveryIPOfANameIsAsked(t *testing.T) {
 	eachProbe(t, func(_ *testing.T, f *fleet) {
 		f.dns["pool"] = []string{f.ip(1), f.ip(2), f.ip(3)}
-		f.start(1, current("a"))
-		f.start(2, outdated("b"))
+		f.start(1, newBuild("a"))
+		f.start(2, oldBuild("b"))
 		f.list("pool")
 		f.expect(fail, "1 current, 1 outdated, 1 unknown", finding.PublisherOutdated, finding.PublisherUnreachable)
 	})
@@ -69,8 +69,8 @@ func TestEveryIPOfANameIsAsked(t *testing.T) {
 func TestTheIPsOfOneNameCountOnceWithoutInstanceIDs(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHTTP)
 	f.dns["node"] = []string{f.ip(1), f.ip(2)}
-	f.start(1, current("a"))
-	f.start(2, current("a"))
+	f.start(1, newBuild("a"))
+	f.start(2, newBuild("a"))
 	f.list("node")
 	f.AtLeast = 2
 	f.expect(fail, "2 current", finding.RosterTooFew)
@@ -78,8 +78,8 @@ func TestTheIPsOfOneNameCountOnceWithoutInstanceIDs(t *testing.T) {
 
 func TestAddressesThatAnswerAsOneInstanceCountOnce(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
-	second := f.start(2, current("a"))
+	f.start(1, newBuild("a"))
+	second := f.start(2, newBuild("a"))
 	f.list(f.ip(1), f.ip(2))
 	f.expect(pass, "1 current", finding.PublisherDuplicate)
 
@@ -90,8 +90,8 @@ func TestAddressesThatAnswerAsOneInstanceCountOnce(t *testing.T) {
 	f.owner("behind", f.ip(2), 1)
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherDuplicate, finding.PublisherAmbiguous)
 
-	f.Owners = nil
-	second.Update(func(i *simfleet.Info) { *i = outdated("a") })
+	clear(f.Owners)
+	second.Update(func(i *simfleet.Info) { *i = oldBuild("a") })
 	f.expect(fail, "1 outdated", finding.PublisherDuplicate, finding.PublisherOutdated)
 }
 
@@ -100,9 +100,9 @@ func TestNamesOnOneIPAreEachAsked(t *testing.T) {
 	f.dns["new"], f.dns["old"] = []string{f.ip(1)}, []string{f.ip(1)}
 	f.serve(1, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.Host, "old:") {
-			answerAs(w, outdated("b"))
+			answerAs(w, oldBuild("b"))
 		} else {
-			answerAs(w, current("a"))
+			answerAs(w, newBuild("a"))
 		}
 	})
 	f.list("new", "old")
@@ -115,7 +115,7 @@ func TestALoadBalancerReplacesNobody(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHTTP)
 	f.readInstances()
 	var turn atomic.Int32
-	f.serve(1, func(w http.ResponseWriter, _ *http.Request) { answerAs(w, current(fmt.Sprint(turn.Add(1)))) })
+	f.serve(1, func(w http.ResponseWriter, _ *http.Request) { answerAs(w, newBuild(fmt.Sprint(turn.Add(1)))) })
 	f.list(f.ip(1))
 	f.owner("behind", f.ip(1), 1)
 	f.expect(unknown, "2 current, 1 unknown", finding.PublisherAmbiguous)
@@ -124,7 +124,7 @@ func TestALoadBalancerReplacesNobody(t *testing.T) {
 func TestTheCertificateMustNameTheListedHost(t *testing.T) {
 	eachProbe(t, func(t *testing.T, f *fleet) {
 		ca := certtest.NewCA(t)
-		p, err := simfleet.StartTLS(f.addr(1), current("a"), serverTLS(ca, t, "node-1"))
+		p, err := simfleet.StartTLS(f.addr(1), newBuild("a"), serverTLS(ca, t, "node-1"))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -15,8 +15,8 @@ import (
 
 func TestAnOwnerMissingFromTheInventoryIsFound(t *testing.T) {
 	eachProbe(t, func(_ *testing.T, f *fleet) {
-		f.start(1, current("a"))
-		f.start(2, outdated("forgotten"))
+		f.start(1, newBuild("a"))
+		f.start(2, oldBuild("forgotten"))
 		f.list(f.ip(1))
 		f.owner("forgotten", f.ip(2), 4)
 		f.expect(unknown, "1 current, 1 unknown", finding.PublisherNotDialled)
@@ -27,20 +27,20 @@ func TestAnOwnerMissingFromTheInventoryIsFound(t *testing.T) {
 
 func TestAddressesFromRedisAreDialledOnlyInOwnerNetworks(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHTTP)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.serve(2, func(http.ResponseWriter, *http.Request) { t.Error("dialled outside owner_networks") })
 	f.OwnerNetworks = []netip.Prefix{netip.MustParsePrefix(f.ip(1) + "/32")}
 	f.dns["both"] = []string{f.ip(1), f.ip(2)}
 	f.owner("x", f.ip(2), 1)
 	f.owner("y", "::ffff:"+f.ip(2), 1)
 	f.owner("z", "both", 1)
-	f.heartbeat(current("quiet"), f.addr(2), false)
-	f.expect(unknown, "2 current, 1 unknown", finding.PublisherNotDialled, finding.PublisherSilent)
+	f.heartbeat(newBuild("quiet"), f.addr(2), false)
+	f.expect(unknown, "1 current, 2 unknown", finding.PublisherNotDialled)
 }
 
 func TestTheIPThatWasCheckedIsTheIPThatIsDialled(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("b"))
+	f.start(1, newBuild("b"))
 	f.serve(2, func(http.ResponseWriter, *http.Request) { t.Error("followed a second lookup") })
 	f.allowOwners()
 	f.owner("a", "moving", 1)
@@ -56,7 +56,7 @@ func TestTheIPThatWasCheckedIsTheIPThatIsDialled(t *testing.T) {
 
 func TestOwnersAreAccountedFor(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.list(f.ip(1))
 	f.owner("a", f.ip(77), 1)
 	f.owner("a", "", 2)
@@ -72,7 +72,7 @@ func TestOwnersAreAccountedFor(t *testing.T) {
 
 func TestOwnersWithNoUsableAddress(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.list(f.ip(1))
 	f.allowOwners()
 	var ids []string
@@ -80,7 +80,7 @@ func TestOwnersWithNoUsableAddress(t *testing.T) {
 		ids = append(ids, fmt.Sprint("id-", i))
 		f.owner(ids[i], ip, 1)
 	}
-	for _, found := range f.expect(unknown, "1 current, 7 unknown", finding.PublisherNoAddress).Findings {
+	for _, found := range f.expect(unknown, "1 current, 7 unknown", finding.PublisherNoAddress).Findings("") {
 		if len(found.Message) > 1000 {
 			t.Errorf("a message of %d bytes", len(found.Message))
 		}
@@ -91,8 +91,8 @@ func TestOwnersWithNoUsableAddress(t *testing.T) {
 
 func TestTwoPublishersOnOneHost(t *testing.T) {
 	eachProbe(t, func(_ *testing.T, f *fleet) {
-		f.start(1, outdated("old"))
-		f.list(f.startAt(f.ip(1)+":0", current("new")).Addr())
+		f.start(1, oldBuild("old"))
+		f.list(f.startAt(f.ip(1)+":0", newBuild("new")).Addr())
 		f.owner("old", f.ip(1), 1)
 		f.expect(unknown, "1 current, 1 unknown", finding.PublisherNotDialled)
 		f.allowOwners()
@@ -103,19 +103,18 @@ func TestTwoPublishersOnOneHost(t *testing.T) {
 func TestAnOwnerOnAHostWithSeveralPortsIsNotAssumedGone(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.Port = 0
-	f.list(f.startAt(f.ip(1)+":0", current("a")).Addr())
+	f.list(f.startAt(f.ip(1)+":0", newBuild("a")).Addr())
 	f.owner("x", f.ip(1), 1)
 	f.expect(pass, "1 current, 1 replaced", finding.PublisherReplaced)
-	f.list(f.startAt(f.ip(1)+":0", current("b")).Addr())
+	f.list(f.startAt(f.ip(1)+":0", newBuild("b")).Addr())
 	f.expect(unknown, "2 current, 1 unknown", finding.PublisherAmbiguous)
 	f.waive("x")
 	f.expect(pass, "2 current, 1 waived", finding.PublisherWaived)
 }
 
-func TestAMemberWithNoPortCannotBeWaived(t *testing.T) {
+func TestAMemberWithNoPortIsUnknown(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.Port = 0
 	f.list(f.ip(1))
-	f.waive(f.ip(1))
-	f.expect(unknown, "1 unknown", finding.PublisherNoAddress, finding.WaiverUnused)
+	f.expect(unknown, "1 unknown", finding.PublisherNoAddress)
 }

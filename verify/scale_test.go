@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +25,7 @@ import (
 func (f *fleet) startMany(n int, delay time.Duration) string {
 	var list strings.Builder
 	for i := range n {
-		info := current(fmt.Sprint(i))
+		info := newBuild(fmt.Sprint(i))
 		info.Delay = delay
 		fmt.Fprintln(&list, f.startAt(f.ip(1+i%250)+":0", info).Addr())
 	}
@@ -87,13 +88,37 @@ func BenchmarkOwners(b *testing.B) {
 	for _, n := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			f := newFleet(b, plans.ProbeGRPC)
-			f.start(1, current("a"))
+			f.start(1, newBuild("a"))
 			f.list(f.ip(1))
 			for i := range n {
 				f.owner(fmt.Sprint("owner-", i), f.ip(1), 1)
 			}
 			for v := f.verifier(); b.Loop(); {
 				v.Round(b.Context(), f.Evidence)
+			}
+		})
+	}
+}
+
+// BenchmarkJudging judges publishers that each are listed, send heartbeats, own records and have a predecessor. Nothing is dialled.
+func BenchmarkJudging(b *testing.B) {
+	for _, n := range []int{1_000, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			f := newFleet(b, plans.ProbeHeartbeat)
+			var listed []string
+			for i := range n {
+				ip, id := fmt.Sprintf("127.1.%d.%d", i/250, 1+i%250), fmt.Sprint("id-", i)
+				listed = append(listed, ip)
+				f.heartbeat(newBuild(id), ip, true)
+				f.wroteFixed(id, ip, time.Second)
+				f.wroteFixed("before-"+id, ip, time.Hour)
+				f.Clients = append(f.Clients, Client{IP: netip.MustParseAddr(ip)})
+			}
+			f.list(listed...)
+			for v := f.verifier(); b.Loop(); {
+				if roster := v.Round(b.Context(), f.Evidence); !roster.Ready() || len(roster.Findings("")) != n {
+					b.Fatal(tally(roster))
+				}
 			}
 		})
 	}
@@ -117,18 +142,18 @@ func TestHungHostsHoldUpNobodyAndCancellingEndsTheRound(t *testing.T) {
 			}
 		}
 		result := f.verifier().Round(ctx, f.Evidence)
-		if tally(result) != "50 current, 5 unknown" || result.Findings[0].Code != finding.PublisherUnchecked {
-			t.Errorf("%s: %+v", tally(result), result.Findings)
+		if tally(result) != "50 current, 5 unknown" || result.Findings("")[0].Code != finding.PublisherUnchecked {
+			t.Errorf("%s: %+v", tally(result), result.Findings(""))
 		}
 	})
 }
 
 func TestARoundThatHasEndedNeverPasses(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHeartbeat)
-	f.heartbeat(current("a"), f.addr(1), true)
+	f.heartbeat(newBuild("a"), f.addr(1), true)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if found := f.verifier().Round(ctx, f.Evidence).Findings; len(found) != 1 || found[0].Code != finding.RosterIncomplete {
+	if found := f.verifier().Round(ctx, f.Evidence).Findings(""); len(found) != 1 || found[0].Code != finding.RosterIncomplete {
 		t.Errorf("%+v", found)
 	}
 }
@@ -137,7 +162,7 @@ func TestTooManyAddressesAreRefusedUndialled(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHTTP)
 	f.serve(1, func(http.ResponseWriter, *http.Request) { t.Error("dialled") })
 	addrs := []string{f.addr(1)}
-	for port := range maxEndpoints {
+	for port := range maxAddresses {
 		addrs = append(addrs, fmt.Sprint(f.ip(2), ":", port+1))
 	}
 	f.list(addrs...)
@@ -149,22 +174,18 @@ func TestTheOrderOfEvidenceChangesNothing(t *testing.T) {
 	f.allowOwners()
 	for n := 1; n <= 12; n++ {
 		if n%3 != 0 {
-			f.start(n, current(fmt.Sprint("live-", n)))
+			f.start(n, newBuild(fmt.Sprint("live-", n)))
 		}
 		f.owner(fmt.Sprint("x-", n), f.ip(n), n)
 		f.owner(fmt.Sprint("y-", n), f.ip(n), 1)
-		f.heartbeat(outdated(fmt.Sprint("quiet-", n)), f.addr(n), false)
+		f.heartbeat(oldBuild(fmt.Sprint("quiet-", n)), f.addr(n), false)
 	}
 	v := f.verifier()
 	first := v.Round(t.Context(), f.Evidence)
-	slices.Reverse(f.Owners)
-	slices.Reverse(f.Heartbeats)
+	slices.Reverse(f.Heartbeats) // the map of owners has a new order each time
 	second := v.Round(t.Context(), f.Evidence)
-	first.memory, second.memory = memory{}, memory{} // they hold each round's own time
-	for i := range first.Publishers {
-		first.Publishers[i].Owners, second.Publishers[i].Owners = nil, nil // indexes in the evidence
-	}
-	if tally(first) != "8 current, 16 unknown, 16 replaced" || !reflect.DeepEqual(first, second) {
+	first.Memory, second.Memory = Memory{}, Memory{} // they hold each round's own time
+	if tally(first) != "8 current, 4 unknown, 16 replaced" || !reflect.DeepEqual(first, second) {
 		t.Errorf("%s\n%+v\n%+v", tally(first), first, second)
 	}
 }

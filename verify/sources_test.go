@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -51,7 +52,7 @@ func TestOneBadSourceIsNoPass(t *testing.T) {
 	} {
 		for _, add := range adds {
 			f := newFleet(t, plans.ProbeGRPC)
-			f.start(1, current("a"))
+			f.start(1, newBuild("a"))
 			f.list(f.ip(1))
 			add(f)
 			f.expect(unknown, "1 current", code)
@@ -63,8 +64,8 @@ func TestOneBadSourceIsNoPass(t *testing.T) {
 
 func TestEachRoundListsAfresh(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
-	f.start(2, outdated("b"))
+	f.start(1, newBuild("a"))
+	f.start(2, oldBuild("b"))
 	hosts := filepath.Join(t.TempDir(), "hosts")
 	f.Inventory = []plans.Source{{File: hosts}}
 	v := f.verifier()
@@ -80,7 +81,7 @@ func TestEachRoundListsAfresh(t *testing.T) {
 
 func TestAPodWithNoAddressIsUnknown(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.pods("running", f.ip(1), "pending", "")
 	f.pods("running", f.ip(1), "pending", "")
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherNoAddress)
@@ -90,7 +91,7 @@ func TestAPodWithNoAddressIsUnknown(t *testing.T) {
 
 func TestOneAnswerDoesNotSpeakForTwoPods(t *testing.T) {
 	eachProbe(t, func(_ *testing.T, f *fleet) {
-		f.start(1, current("a"))
+		f.start(1, newBuild("a"))
 		f.pods("terminating", f.ip(1), "new", f.ip(1))
 		f.expect(unknown, "1 current, 1 unknown", finding.PublisherSharedAddress)
 		f.waive(f.ip(1))
@@ -123,7 +124,15 @@ func TestSecretsReachNoResult(t *testing.T) {
 	f.owner("replaced", f.ip(1), 1)
 	result := f.expect(unknown, "4 unknown, 1 replaced", finding.InventoryFailed, finding.PublisherNoAddress,
 		finding.PublisherUnreachable, finding.PublisherUndecided, finding.PublisherUnreadable, finding.PublisherReplaced)
-	if text := fmt.Sprintf("%+v", result); strings.Contains(strings.ToLower(text), "hunter") {
+	shown, err := json.Marshal(result.Publishers)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := fmt.Sprintf("%s %+v", shown, result.Findings(""))
+	for _, p := range result.Publishers {
+		text += p.Why()
+	}
+	if strings.Contains(strings.ToLower(text), "hunter") {
 		t.Error(text)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/certtest"
 	"example.com/routegate/plans"
@@ -16,14 +17,14 @@ import (
 
 func TestAnOldPublisherBlocksWhateverItsStatus(t *testing.T) {
 	eachProbe(t, func(t *testing.T, f *fleet) {
-		f.start(1, current("a"))
-		old := f.start(2, outdated("b"))
+		f.start(1, newBuild("a"))
+		old := f.start(2, oldBuild("b"))
 		f.list(f.ip(1), f.ip(2))
 		for status := simfleet.Healthy; status <= simfleet.NotReady+1; status++ {
 			old.Update(func(i *simfleet.Info) { i.Status = status })
 			f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 		}
-		old.Update(func(i *simfleet.Info) { *i = current("c") })
+		old.Update(func(i *simfleet.Info) { *i = newBuild("c") })
 		if err := old.Restart(); err != nil {
 			t.Fatal(err)
 		}
@@ -33,7 +34,7 @@ func TestAnOldPublisherBlocksWhateverItsStatus(t *testing.T) {
 
 func TestFindingsReadAsSentencesAndFold(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	draining := outdated("a")
+	draining := oldBuild("a")
 	draining.Status = simfleet.Draining
 	f.start(1, draining)
 	f.dns["node-14"] = []string{f.ip(1)}
@@ -44,7 +45,7 @@ func TestFindingsReadAsSentencesAndFold(t *testing.T) {
 
 	name := fmt.Sprint("node-14:", f.port)
 	var got []string
-	for _, found := range result.Findings {
+	for _, found := range result.Findings("") {
 		got = append(got, found.Message, found.Group, found.Note)
 	}
 	want := []string{
@@ -57,10 +58,12 @@ func TestFindingsReadAsSentencesAndFold(t *testing.T) {
 	publisher := Publisher{
 		Addr: name, Instance: "a", Version: oldVersion, Commit: oldCommit, State: Outdated, Status: "draining",
 		Sources: []string{"records", "static"}, Records: 3, Aliases: []string{f.addr(1)},
-		Owners: []int{0}, IPs: []netip.Addr{netip.MustParseAddr(f.ip(1))},
+		Reports: true, Owners: []route.Owner{{ID: "a", IP: f.ip(1)}}, IPs: []netip.Addr{netip.MustParseAddr(f.ip(1))},
 	}
-	if !reflect.DeepEqual(result.Publishers[1], publisher) {
-		t.Errorf("got %+v, want %+v", result.Publishers[1], publisher)
+	shown := result.Publishers[1]
+	shown.builds, shown.problem = nil, problem{}
+	if !reflect.DeepEqual(shown, publisher) {
+		t.Errorf("got %+v, want %+v", shown, publisher)
 	}
 }
 
@@ -106,7 +109,7 @@ func TestEveryProbeErring(t *testing.T) {
 func TestTheLastOf300NeedsAWaiver(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	for i := range 299 {
-		f.list(f.startAt(f.ip(1+i%200)+":0", current(fmt.Sprint(i))).Addr())
+		f.list(f.startAt(f.ip(1+i%200)+":0", newBuild(fmt.Sprint(i))).Addr())
 	}
 	f.list(f.ip(250))
 	f.expect(unknown, "299 current, 1 unknown", finding.PublisherUnreachable)
@@ -115,18 +118,18 @@ func TestTheLastOf300NeedsAWaiver(t *testing.T) {
 	v := f.verifier()
 	s := v.collect(t.Context(), f.Evidence)
 	until := f.Waivers[0].Until
-	if r := judge(v.rules, s, identify(v.rules, s), until.Add(-time.Second)); tally(r) != "299 current, 1 waived" || finding.Judge(r.Findings) != pass || !reflect.DeepEqual(r.Waivers, f.Waivers) {
-		t.Errorf("before the waiver expires: %s, %+v", tally(r), r.Findings)
+	if r := judge(v.rules, s, until.Add(-time.Second)); tally(r) != "299 current, 1 waived" || finding.Judge(r.Findings("")) != pass || !reflect.DeepEqual(r.Waivers, f.Waivers) {
+		t.Errorf("before the waiver expires: %s, %+v", tally(r), r.Findings(""))
 	}
-	r := judge(v.rules, s, identify(v.rules, s), until.Add(time.Second))
-	if tally(r) != "299 current, 1 unknown" || finding.Judge(r.Findings) != unknown || r.Waivers != nil || r.Findings[1].Code != finding.WaiverExpired {
-		t.Errorf("after the waiver expires: %s, %+v", tally(r), r.Findings)
+	r := judge(v.rules, s, until.Add(time.Second))
+	if tally(r) != "299 current, 1 unknown" || finding.Judge(r.Findings("")) != unknown || r.Waivers != nil || r.Findings("")[1].Code != finding.WaiverExpired {
+		t.Errorf("after the waiver expires: %s, %+v", tally(r), r.Findings(""))
 	}
 }
 
 func TestWhatAWaiverMayName(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.dns["node-9"] = []string{f.ip(9)}
 	f.list(f.ip(1), "node-9")
 	f.owner("x", f.ip(9), 1)
@@ -135,7 +138,9 @@ func TestWhatAWaiverMayName(t *testing.T) {
 		f.waive(names...)
 		f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 	}
-	for _, name := range []string{"node-9:1", "node", f.ip(90), "x"} {
+	f.waive("x", "y")
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
+	for _, name := range []string{"node-9:1", "node", f.ip(90)} {
 		f.waive(name)
 		f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable, finding.WaiverUnused)
 	}
@@ -144,19 +149,19 @@ func TestWhatAWaiverMayName(t *testing.T) {
 	f.Inventory = []plans.Source{{Static: []string{f.ip(1)}}}
 	f.allowOwners()
 	f.waive("x")
-	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable, finding.WaiverUnused)
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
 	f.waive("x", "y")
 	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 }
 
 func TestAWaiverNeverCoversAPublisherThatAnswers(t *testing.T) {
 	eachProbe(t, func(t *testing.T, f *fleet) {
-		f.start(1, outdated("a"))
+		f.start(1, oldBuild("a"))
 		f.start(2, simfleet.Info{Instance: "b", Version: "garbage", Commit: "garbage"})
 		f.serve(3, http.NotFound)
 		f.serve(4, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
 		f.serve(5, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-		secured, err := simfleet.StartTLS(f.addr(6), current("f"), serverTLS(certtest.NewCA(t), t, f.ip(6)))
+		secured, err := simfleet.StartTLS(f.addr(6), newBuild("f"), serverTLS(certtest.NewCA(t), t, f.ip(6)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -181,7 +186,7 @@ func TestAHungHostIsWaivable(t *testing.T) {
 		f.Probe.Timeout = 50 * time.Millisecond
 		f.start(1, simfleet.Info{Hang: true})
 		f.list(f.ip(1))
-		if got := f.expect(unknown, "1 unknown", finding.PublisherUnreachable).Findings[0].Message; got != f.addr(1)+" did not answer in 50ms" {
+		if got := f.expect(unknown, "1 unknown", finding.PublisherUnreachable).Findings("")[0].Message; got != f.addr(1)+" did not answer (nothing came in 50ms)" {
 			t.Error(got)
 		}
 		f.waive(f.ip(1))
@@ -197,8 +202,8 @@ func TestAnEmptyRosterIsUnknown(t *testing.T) {
 
 func TestAtLeast(t *testing.T) {
 	eachProbe(t, func(_ *testing.T, f *fleet) {
-		f.start(1, current("a"))
-		f.start(2, current("b"))
+		f.start(1, newBuild("a"))
+		f.start(2, newBuild("b"))
 		f.list(f.ip(1), f.ip(2), f.ip(3))
 		f.waive(f.ip(3))
 		f.AtLeast = 2

@@ -15,11 +15,10 @@ import (
 
 func TestAnotherAnswerDoesNotAlwaysReplaceAnOwner(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	p := f.start(1, current("new"))
+	p := f.start(1, newBuild("new"))
 	f.list(f.ip(1))
-	f.owner("old", f.ip(1), 1)
-	wrote := time.Now().Add(-2 * time.Hour)
-	f.Owners[0].LastWrite = wrote
+	f.wrote("old", f.ip(1), 2*time.Hour)
+	wrote := ago(2 * time.Hour)
 
 	p.Update(func(info *simfleet.Info) { info.Started = wrote.Add(-3 * time.Hour) })
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherAmbiguous)
@@ -27,14 +26,14 @@ func TestAnotherAnswerDoesNotAlwaysReplaceAnOwner(t *testing.T) {
 	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 	f.waive()
 
-	p.Update(func(info *simfleet.Info) { info.Started = wrote.Add(-handoverTime / 2) })
+	p.Update(func(info *simfleet.Info) { info.Started = wrote.Add(-clockSlack / 2) })
 	f.expect(pass, "1 current, 1 replaced", finding.PublisherReplaced)
 
 	p.Update(func(info *simfleet.Info) { info.BuildsOnly = true })
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherAmbiguous)
 	p.Update(func(info *simfleet.Info) { info.BuildsOnly = false })
 
-	stopped := f.startAt(f.ip(1)+":0", current("old"))
+	stopped := f.startAt(f.ip(1)+":0", newBuild("old"))
 	stopped.Stop()
 	f.list(stopped.Addr())
 	f.expect(unknown, "1 current, 2 unknown", finding.PublisherAmbiguous, finding.PublisherUnreachable)
@@ -42,13 +41,13 @@ func TestAnotherAnswerDoesNotAlwaysReplaceAnOwner(t *testing.T) {
 
 func TestASurplusWorkloadMayBeTheOwner(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("new"))
+	f.start(1, newBuild("new"))
 	f.list(f.ip(1))
 	f.owner("old", f.ip(1), 1)
 	v := f.verifier()
 	seen := v.collect(t.Context(), f.Evidence)
-	seen.endpoints[0].workloads = []string{"e2b/orch-old", "e2b/orch-new"}
-	if got := tally(judge(v.rules, seen, identify(v.rules, seen), time.Now())); got != "1 current, 2 unknown" {
+	seen.addresses[0].workloads = []string{"e2b/orch-old", "e2b/orch-new"}
+	if got := tally(judge(v.rules, seen, time.Now())); got != "1 current, 2 unknown" {
 		t.Error(got)
 	}
 }
@@ -59,25 +58,26 @@ func TestALoadBalancerIsAskedOftenBeforeRecordsAreOrphans(t *testing.T) {
 	var asked atomic.Int32
 	f.serve(1, func(w http.ResponseWriter, _ *http.Request) {
 		id := "other"
-		if asked.Add(1) == confirmationsForOrphans {
+		if asked.Add(1) == thoroughAsks {
 			id = "owner"
 		}
 		fmt.Fprintf(w, `{"id":%q,"version":%q}`, id, newCommit)
 	})
 	f.list(f.ip(1))
 	f.owner("owner", f.ip(1), 1)
-	if got := tally(f.verifier().ForOrphans().Round(t.Context(), f.Evidence)); got != "2 current" {
+	f.WithLists = true
+	if got := tally(f.verifier().Round(t.Context(), f.Evidence)); got != "2 current" {
 		t.Error(got)
 	}
 }
 
 func TestASilentHeartbeatCanBeWaivedOrReplaced(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.list(f.start(1, current("a")).Addr())
-	f.heartbeat(current("crashed"), f.addr(2), false)
+	f.list(f.start(1, newBuild("a")).Addr())
+	f.heartbeat(newBuild("crashed"), f.addr(2), false)
 	f.owner("crashed", f.ip(2), 3)
 	f.waive("crashed")
-	for _, found := range f.expect(pass, "2 current", finding.PublisherSilent, finding.WaiverUnused).Findings {
+	for _, found := range f.expect(pass, "1 current, 1 silent", finding.PublisherSilent, finding.WaiverUnused).Findings("") {
 		if found.Code == finding.WaiverUnused && !strings.Contains(found.Message, "not dialled") {
 			t.Errorf("no reason in %q", found.Message)
 		}
@@ -86,8 +86,8 @@ func TestASilentHeartbeatCanBeWaivedOrReplaced(t *testing.T) {
 	f.expect(pass, "1 current, 1 waived", finding.PublisherWaived)
 
 	f.waive()
-	f.start(2, current("restarted"))
+	f.start(2, newBuild("restarted"))
 	f.expect(pass, "2 current, 1 replaced", finding.PublisherReplaced)
 	f.Heartbeats[0].Seen = time.Now().Add(-20 * time.Second)
-	f.expect(pass, "3 current", finding.PublisherSilent)
+	f.expect(pass, "2 current, 1 silent", finding.PublisherSilent)
 }

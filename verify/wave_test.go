@@ -12,14 +12,14 @@ import (
 func TestOnlyChecksOneWave(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.dns["node-1"] = []string{f.ip(1)}
-	f.start(1, current("a"))
-	f.start(2, outdated("b"))
+	f.start(1, newBuild("a"))
+	f.start(2, oldBuild("b"))
 	f.serve(9, func(http.ResponseWriter, *http.Request) { t.Error("dialled outside the wave") })
 	f.list("node-1", f.ip(9), f.ip(10))
 	f.allowOwners()
 	f.owner("b", f.ip(2), 1)
 	f.owner("elsewhere", f.ip(9), 1)
-	f.heartbeat(outdated("beating"), f.addr(11), true)
+	f.heartbeat(oldBuild("beating"), f.addr(11), true)
 	f.waive(f.ip(10))
 	f.AtLeast = 5
 
@@ -42,7 +42,7 @@ func TestOnlyChecksOneWave(t *testing.T) {
 
 func TestANameThatDoesNotResolveMayBeInTheWave(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
-	f.start(1, current("a"))
+	f.start(1, newBuild("a"))
 	f.list(f.ip(1), "gone.invalid")
 	f.opts.Only = []string{f.ip(0) + "/24"}
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherUnreachable)
@@ -50,8 +50,8 @@ func TestANameThatDoesNotResolveMayBeInTheWave(t *testing.T) {
 
 func TestARecordPutsItsOwnersHeartbeatIntoTheWave(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeHeartbeat)
-	f.heartbeat(current("new"), f.addr(1), true)
-	f.heartbeat(outdated("old"), "", true)
+	f.heartbeat(newBuild("new"), f.addr(1), true)
+	f.heartbeat(oldBuild("old"), "", true)
 	f.owner("old", f.ip(1), 1)
 	f.opts.Only = []string{f.ip(1)}
 	f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
@@ -60,7 +60,7 @@ func TestARecordPutsItsOwnersHeartbeatIntoTheWave(t *testing.T) {
 func TestAWaveOfOnePortOnASharedHost(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	f.Probe.Port = 0
-	first, second := f.startAt(f.ip(1)+":0", current("a")), f.startAt(f.ip(1)+":0", outdated("b"))
+	first, second := f.startAt(f.ip(1)+":0", newBuild("a")), f.startAt(f.ip(1)+":0", oldBuild("b"))
 	f.list(first.Addr(), second.Addr())
 	f.owner("b", f.ip(1), 1)
 	f.opts.Only = []string{first.Addr()}
