@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"strings"
 	"time"
-
-	"example.com/routegate/internal/prose"
 )
 
 // Owner is the publisher process that a record names. Either part may be empty or hostile text.
@@ -23,8 +21,8 @@ func (o Owner) Clone() Owner { return Owner{strings.Clone(o.ID), strings.Clone(o
 // Name is the instance ID, or the address of an owner that has none.
 func (o Owner) Name() string { return cmp.Or(o.ID, o.IP) }
 
-// CompareOwners orders owners by address, and then by ID.
-func CompareOwners(a, b Owner) int { return cmp.Or(prose.Compare(a.IP, b.IP), cmp.Compare(a.ID, b.ID)) }
+// CompareOwners orders owners by the text of their address, and then by ID.
+func CompareOwners(a, b Owner) int { return cmp.Or(cmp.Compare(a.IP, b.IP), cmp.Compare(a.ID, b.ID)) }
 
 // Holdings are the records of one owner.
 type Holdings struct {
