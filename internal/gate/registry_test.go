@@ -53,7 +53,7 @@ func TestPruningKeepsEveryReasonToBlock(t *testing.T) {
 		"crash1", gatetest.Reported("127.0.0.7", "0.16.0", 3*day),
 		"crash2", gatetest.Reported("127.0.0.7", "0.16.0", 2*day),
 		"crash3", gatetest.Reported("127.0.0.7", "0.16.0", time.Minute),
-		"current", gatetest.Reported("127.0.0.7", "0.17.0", day),
+		"current", gatetest.Reported("127.0.0.7", "0.17.0", 2*day),
 		"elsewhere", gatetest.Reported("127.0.0.8", "0.16.0", day),
 		"recent", gatetest.Reported("127.0.0.9", "0.17.0", time.Minute),
 		"unreadable", "{")
@@ -70,6 +70,27 @@ func TestPruningKeepsEveryReasonToBlock(t *testing.T) {
 	expect.Equal(t, "while open", gatetest.Instances(t, server.Client), "crash3+earlier elsewhere recent unreadable")
 }
 
+func TestADeadCurrentHeartbeatIsKeptWhileItsRoutesMayExist(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	gatetest.Open(t, server.Client)
+	for instance, age := range map[string]time.Duration{
+		"a-minute": time.Minute, "b-hours": 2 * time.Hour, "c-nearly": 25*time.Hour - time.Minute, "d-over": 25*time.Hour + time.Minute,
+	} {
+		server.Do("HSET", gate.HeartbeatsKey, instance, gatetest.Reported("127.0.0.7", "0.17.0", age))
+	}
+	expect.NoError(t, comeAndGo(server.Client))
+	expect.Equal(t, "with room", gatetest.Instances(t, server.Client), "a-minute b-hours c-nearly")
+
+	// Only a full registry is sure to be pruned by the next registration.
+	server.Do("EVAL", `for i = 1, ARGV[1] do redis.call('HSET', KEYS[1], i, '?') end return 0`,
+		"1", gate.HeartbeatsKey, fmt.Sprint(gate.RegistryLimit-3))
+	expect.NoError(t, comeAndGo(server.Client))
+	for instance, kept := range map[string]bool{"a-minute": true, "b-hours": false, "c-nearly": false} {
+		expect.Equal(t, instance+" when crowded", server.Client.HExists(ctx, gate.HeartbeatsKey, instance).Val(), kept)
+	}
+}
+
 func TestPruningYieldsToAChange(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
@@ -78,7 +99,7 @@ func TestPruningYieldsToAChange(t *testing.T) {
 		"a rollback":  func() { gatetest.RollBack(t, server.Client) },
 		"a heartbeat": func() { server.Do("HSET", gate.HeartbeatsKey, "quiet", gatetest.Reported("127.0.0.7", "0.17.0", 0)) },
 	} {
-		server.Do("HSET", gate.HeartbeatsKey, "quiet", gatetest.Reported("127.0.0.7", "0.17.0", 2*time.Hour))
+		server.Do("HSET", gate.HeartbeatsKey, "quiet", gatetest.Reported("127.0.0.7", "0.17.0", 26*time.Hour))
 		gatetest.Open(t, server.Client)
 		calls.Once("evalsha", func(send func() error) error { change(); return send() })
 		expect.NoError(t, comeAndGo(client))
