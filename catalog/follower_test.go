@@ -90,6 +90,24 @@ func TestOpenGateRefusesOtherBuilds(t *testing.T) {
 	expect.Equal(t, "applied on return", gatetest.Heartbeats(t, client)[0].Applied(opened), true)
 }
 
+func TestAPublisherStartsWithAVersionThatEarlierReleasesMisread(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client
+	required := gate.NewRequirement("0.16.202609130627", nil, lua.Builtins())
+	expect.NoError(t, expect.ErrorOf(gatekeeper.NewStore(client).Open(ctx, 0, nil, gatekeeper.Change{Requirement: required})))
+	for _, version := range []string{"0.16.202609130627-59497eb9134", "0.17.0.4"} {
+		c := config(version)
+		c.Version = version
+		stepped(t, client, c)
+	}
+	heartbeats := gatetest.Heartbeats(t, client)
+	expect.Equal(t, "heartbeats", len(heartbeats), 2)
+	for _, h := range heartbeats {
+		standing, _ := required.Judge(h.Build)
+		expect.Equal(t, h.Version, standing, gate.Current)
+	}
+}
+
 // Both sides have read what they need before either writes, and the test picks which write comes first.
 func TestOldPublisherAndOpenNeverBothSucceed(t *testing.T) {
 	t.Parallel()

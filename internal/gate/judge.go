@@ -19,7 +19,8 @@ type Build struct {
 	Rules int `json:"rules,omitempty"`
 }
 
-// Rules is the present edition of Judge. From edition 3 on, a commit after a version is no pre-release.
+// Rules is the present edition of Judge. From edition 3 on, a commit after a version is no pre-release,
+// and a reported version may have further parts after its patch number.
 const Rules = 3
 
 // Equal reports whether two builds are described alike.
@@ -136,7 +137,7 @@ func (r Requirement) judgeVersion(b Build) (Standing, string) {
 	if b.Version == "" {
 		return Undecided, "no version is reported"
 	}
-	reported, err := parseVersion(b.Version)
+	reported, err := parseReported(b.Version)
 	if err != nil {
 		return Undecided, "version " + err.Error()
 	}
@@ -151,13 +152,14 @@ func (r Requirement) judgeVersion(b Build) (Standing, string) {
 	have, want := strings.TrimSpace(b.Version), minimum.String()
 	reaches, err := reported.reaches(minimum)
 	onFirstLibrary := maps.Equal(b.Scripts, firstLibraryScripts)
-	misreadsCommit := len(b.Scripts) > 0 && b.Rules < Rules && reported.endsInCommit() && minimum.preRelease == ""
+	onEarlierRules := len(b.Scripts) > 0 && b.Rules < Rules
+	needsPresentRules := reported.furtherParts != "" || (reported.endsInCommit() && minimum.preRelease == "")
 	switch {
 	case err != nil:
 		return Undecided, fmt.Sprintf("version %s cannot be ordered against %s: %v", have, want, err)
 	case !reaches:
 		return Outdated, have + ", below " + want
-	case (onFirstLibrary || misreadsCommit) && !reported.reachesBySemVer(minimum):
+	case (onFirstLibrary || (onEarlierRules && needsPresentRules)) && !reported.reachesBySemVer(minimum):
 		return Undecided, fmt.Sprintf("version %s is at least %s, but its release of the routegate library does not read it so, "+
 			"and would refuse to restart under the open gate: upgrade the library, or list the build's commit", have, want)
 	}

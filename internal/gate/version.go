@@ -20,6 +20,8 @@ var (
 	// versionSyntax is SemVer with an optional v and patch number, and then an optional remark in brackets.
 	versionSyntax = regexp.MustCompile(
 		`^([vV]?(\d+)\.(\d+)(?:\.(\d+))?(?:-(` + identifiers + `))?(?:\+(` + identifiers + `))?)( *\([ -~]*\))?$`)
+	// longSyntax is major.minor.patch with further parts that SemVer lacks, as in 1.2.3.4 or 1.2.3_build7.
+	longSyntax = regexp.MustCompile(`^[vV]?(\d+)\.(\d+)\.(\d+)([._~+-][0-9A-Za-z._~+-]+)(?: *\([ -~]*\))?$`)
 	// describeSyntax is what git describe puts in the place of a pre-release, as in 27-g1a2b3c4 or rc1-27-g1a2b3c4.
 	describeSyntax = regexp.MustCompile(`^(?:(.+)-)?(\d+)-g([0-9a-f]{4,})(?:-dirty)?$`)
 	commitInText   = regexp.MustCompile(`\bg?[0-9a-f]{7,}\b`)
@@ -39,6 +41,8 @@ type version struct {
 	major, minor, patch string
 	preRelease, build   string // as SemVer reads them
 	remark              string
+	// furtherParts follow the patch number, and have no known order. Only a reported version has them.
+	furtherParts string
 	// builtFrom is the commit in the remark, or else the one that the build reports beside its version.
 	builtFrom string
 
@@ -72,11 +76,21 @@ func parseVersion(text string) (version, error) {
 	return v, nil
 }
 
+// parseReported also accepts further parts after the patch number, which a minimum may not have.
+func parseReported(text string) (version, error) {
+	v, err := parseVersion(text)
+	parts := longSyntax.FindStringSubmatch(strings.TrimSpace(text))
+	if err == nil || parts == nil || len(text) > maxVersionLength {
+		return v, err
+	}
+	return version{text: parts[0], major: significant(parts[1]), minor: significant(parts[2]), patch: significant(parts[3]), furtherParts: parts[4]}, nil
+}
+
 func (v version) String() string { return strings.TrimSpace(v.text + " " + v.remark) }
 
 // reaches reports whether v is the minimum or later. The error says why the two have no order.
 func (v version) reaches(minimum version) (bool, error) {
-	for _, compare := range []func(a, b version) (int, error){compareReleases, compareTagSuffixes, matchRemark, compareCommitsAfterTag} {
+	for _, compare := range []func(a, b version) (int, error){compareReleases, compareFurtherParts, compareTagSuffixes, matchRemark, compareCommitsAfterTag} {
 		order, err := compare(v, minimum)
 		if order != 0 || err != nil {
 			return order > 0, err
@@ -94,7 +108,7 @@ func (v version) reaches(minimum version) (bool, error) {
 // reachesBySemVer is the only ordering that the first release of the publisher library knows.
 func (v version) reachesBySemVer(minimum version) bool {
 	order, err := compareReleases(v, minimum)
-	readable := err == nil && v.remark == ""
+	readable := err == nil && v.remark == "" && v.furtherParts == ""
 	return readable && cmp.Or(order, comparePreReleases(v.preRelease, minimum.preRelease)) >= 0
 }
 
@@ -112,6 +126,13 @@ func compareReleases(a, b version) (int, error) {
 		if part.a != part.b {
 			return compareNumbers(part.a, part.b), nil
 		}
+	}
+	return 0, nil
+}
+
+func compareFurtherParts(v, _ version) (int, error) {
+	if v.furtherParts != "" {
+		return 0, fmt.Errorf("%s may put it before or after that release", v.furtherParts)
 	}
 	return 0, nil
 }

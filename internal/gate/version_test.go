@@ -43,3 +43,28 @@ func TestAReportedCommitMeetsTheMinimumsRemark(t *testing.T) {
 		expect.Equal(t, commit, got, want)
 	}
 }
+
+func TestNoPassForAVersionThatItsOwnLibraryMisreads(t *testing.T) {
+	owner := gatetest.Builtin(lua.OwnerDelete).SHA1()
+	first := map[lua.Contract]string{lua.OwnerDelete: owner, lua.LegacyDelete: gatetest.Builtin(lua.LegacyDelete).SHA1()}
+	later := map[lua.Contract]string{lua.OwnerDelete: owner, lua.ExactDelete: gatetest.Builtin(lua.ExactDelete).SHA1()}
+	required := gate.NewRequirement("0.16.202609130627", []string{"9f3c2ab"}, lua.Builtins())
+	for version, want := range map[string]struct{ earlier, present gate.Standing }{
+		"0.16.202609130627-59497eb9134": {gate.Undecided, gate.Current},
+		"0.16.202609140000-59497eb9134": {gate.Current, gate.Current},
+		"0.16.202609120000-59497eb9134": {gate.Outdated, gate.Outdated},
+		"0.17.0.4":                      {gate.Undecided, gate.Current},
+		"0.17.0_build7":                 {gate.Undecided, gate.Current},
+		"0.15.0.4":                      {gate.Outdated, gate.Outdated},
+	} {
+		judge := func(commit string, scripts map[lua.Contract]string, rules int) gate.Standing {
+			standing, _ := required.Judge(gate.Build{Version: version, Commit: commit, Scripts: scripts, Rules: rules})
+			return standing
+		}
+		expect.Equal(t, version+" on the first release", judge("1111111", first, 0), want.earlier)
+		expect.Equal(t, version+" on the second release", judge("1111111", later, 0), want.earlier)
+		expect.Equal(t, version+" on this release", judge("1111111", later, gate.Rules), want.present)
+		expect.Equal(t, version+" without the library", judge("1111111", nil, 0), want.present)
+		expect.Equal(t, version+" with its commit listed", judge("9f3c2ab", later, 0), gate.Current)
+	}
+}
