@@ -17,10 +17,13 @@ import (
 	"example.com/routegate/migrate/gatekeeper"
 )
 
-// firstRelease returns a value that the first release stored. These files are never edited.
-func firstRelease(t *testing.T, name string) string {
+func firstRelease(t *testing.T, name string) string  { return storedBy(t, "first-release", name) }
+func secondRelease(t *testing.T, name string) string { return storedBy(t, "second-release", name) }
+
+// storedBy returns a value that a release stored. These files are never edited.
+func storedBy(t *testing.T, release, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", "first-release", name))
+	text, err := os.ReadFile(filepath.Join("testdata", release, name))
 	expect.NoError(t, err)
 	return strings.TrimSpace(string(text))
 }
@@ -65,6 +68,34 @@ func TestFirstReleasesValuesOpenWhole(t *testing.T) {
 	standing, _ := state.Requirement.Judge(heartbeat.Build)
 	expect.Equal(t, "standing", standing, gate.Current)
 	expect.Equal(t, "the same plan today", state.Requirement.Equal(gate.NewRequirement("0.17.0", []string{"9f3c2ab"}, lua.Builtins())), true)
+}
+
+func TestSecondReleasesValuesOpenWhole(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	for key, name := range map[string]string{gate.HistoryKey: "history.jsonl", gate.NotesKey: "notes.jsonl"} {
+		server.Do("FLUSHALL")
+		for i, line := range strings.Split(secondRelease(t, name), "\n") {
+			server.Do("RPUSH", key, line)
+			openedWhole(t, line, gatetest.History(t, server.Client)[i])
+		}
+	}
+	for _, name := range []string{"rolled-back.json", "open.json"} {
+		server.Do("SET", gate.StateKey, secondRelease(t, name))
+		openedWhole(t, secondRelease(t, name), gatetest.Read(t, server.Client))
+	}
+
+	server.Do("HSET", gate.HeartbeatsKey, "p", secondRelease(t, "heartbeat.json"))
+	state, heartbeat := gatetest.Read(t, server.Client), gatetest.Heartbeats(t, server.Client)[0]
+	openedWhole(t, secondRelease(t, "heartbeat.json"), heartbeat)
+	standing, _ := state.Requirement.Judge(heartbeat.Build)
+	expect.Equal(t, "standing", standing, gate.Current)
+	today := gate.NewRequirement("0.17.0 (4be91c07)", []string{"9f3c2ab"}, append(lua.Builtins(), gatetest.ChangedScript))
+	expect.Equal(t, "the same plan today", state.Requirement.Equal(today), true)
+
+	heartbeat.Version = "0.18.0.4"
+	standing, _ = state.Requirement.Judge(heartbeat.Build)
+	expect.Equal(t, "with a version that it cannot read", standing, gate.Undecided)
 }
 
 // firstGate is the gate as the first release decodes it. A field of another type would make it unreadable there.
