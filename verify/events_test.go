@@ -27,9 +27,9 @@ func upgradedFleet(t *testing.T) *fleet {
 	return f
 }
 
-// send gives a host a new connection, and a command on it a second ago.
-func (f *fleet) send(n int) {
-	f.Clients = append(f.Clients, Client{IP: netip.MustParseAddr(f.ip(n)), Idle: time.Second, NewestAge: time.Second})
+// sendFromSecondHost gives host 2 a new connection, and a command on it a second ago.
+func (f *fleet) sendFromSecondHost() {
+	f.Clients = append(f.Clients, Client{IP: netip.MustParseAddr(f.ip(2)), Idle: time.Second, NewestAge: time.Second})
 }
 
 func startedAt(info simfleet.Info, at time.Time) simfleet.Info {
@@ -57,7 +57,7 @@ func TestALostHostsIPGoesToAnotherService(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := upgradedFleet(t)
 			start(f)
-			f.send(2)
+			f.sendFromSecondHost()
 			f.wroteFixed("lost", f.ip(2), time.Hour)
 			f.expect(pass, "1 current, 1 silent", finding.PublisherSilent)
 
@@ -81,7 +81,7 @@ func TestACrashAndRestartNeverBlocks(t *testing.T) {
 			f := upgradedFleet(t)
 			crashing := f.start(2, newBuild("crashed"))
 			f.list(f.ip(2))
-			f.send(2)
+			f.sendFromSecondHost()
 			f.wroteFixed("crashed", f.ip(2), time.Second)
 			f.then(pass, "2 current")
 			crashing.Stop()
@@ -109,7 +109,7 @@ func TestACleanScaleDownNeverBlocks(t *testing.T) {
 			f := upgradedFleet(t)
 			leaving := f.start(2, newBuild("b"))
 			f.list(f.ip(2))
-			f.send(2)
+			f.sendFromSecondHost()
 			f.wroteFixed("b", f.ip(2), time.Second)
 			f.then(pass, "2 current")
 
@@ -125,7 +125,7 @@ func TestACleanScaleDownNeverBlocks(t *testing.T) {
 
 func TestAMemberThatIsNotUpYetBlocksOnlyAChangeOfTheGate(t *testing.T) {
 	for code, add := range map[finding.Code]func(*fleet){
-		finding.PublisherUnreachable: func(f *fleet) { f.list(f.ip(2)); f.send(2) },
+		finding.PublisherUnreachable: func(f *fleet) { f.list(f.ip(2)); f.sendFromSecondHost() },
 		finding.PublisherNoAddress:   func(f *fleet) { f.pods("pending", "") },
 	} {
 		t.Run(string(code), func(t *testing.T) {
@@ -158,7 +158,7 @@ func TestANewcomerAtADeadHeartbeatsHostBlocks(t *testing.T) {
 	f.heartbeat(newBuild("crashed"), f.addr(2), false)
 	f.Heartbeats[1].Seen = ago(time.Hour)
 	f.expect(pass, "1 current, 1 silent", finding.PublisherSilent)
-	f.send(2)
+	f.sendFromSecondHost()
 	f.expect(unknown, "1 current, 1 unknown", finding.PublisherNoHeartbeat)
 }
 
