@@ -8,12 +8,8 @@ import (
 	"example.com/routegate/lua"
 )
 
-var (
-	//go:embed starter.yaml.tmpl
-	starterTemplate string
-	//go:embed plan.schema.json
-	schema string
-)
+//go:embed starter.yaml.tmpl
+var starterTemplate string
 
 // GoPin pins a script in a Go file. File is written into the plan as it is, so
 // it is absolute, or relative to the folder in which the plan will be saved.
@@ -41,7 +37,3 @@ func Starter(pins ...GoPin) []byte {
 	}
 	return plan.Bytes()
 }
-
-// Schema returns the plan's JSON Schema, for editors. It describes the usual
-// spelling of each value; only Load says whether a plan is valid.
-func Schema() []byte { return []byte(schema) }

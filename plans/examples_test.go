@@ -19,7 +19,7 @@ import (
 func validateAgainstSchema(t *testing.T, text string) error {
 	t.Helper()
 	var schema jsonschema.Schema
-	if err := json.Unmarshal(Schema(), &schema); err != nil {
+	if err := json.Unmarshal([]byte(mustRead(t, "plan.schema.json")), &schema); err != nil {
 		t.Fatal(err)
 	}
 	resolved, err := schema.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true})
@@ -90,7 +90,7 @@ func TestExamples(t *testing.T) {
 func TestOneBaseServesThreeEnvironments(t *testing.T) {
 	for environment, atLeast := range map[string]int{"staging": 1, "production-eu": 3, "production-us": 3} {
 		path := "examples/environments/" + environment + ".yaml"
-		plan, err := Load(path)
+		plan, err := loadPath(path)
 		if err != nil {
 			t.Fatal(err)
 		}

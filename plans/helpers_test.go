@@ -55,7 +55,7 @@ func mustRead(t testing.TB, path string) string {
 
 func mustLoad(t *testing.T, dir, text string) *Plan {
 	t.Helper()
-	plan, err := Load(write(t, dir, "plan.yaml", text))
+	plan, err := loadPath(write(t, dir, "plan.yaml", text))
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text)
 	}
@@ -65,7 +65,7 @@ func mustLoad(t *testing.T, dir, text string) *Plan {
 // problemsOf returns a plan's problems as text, without the folder's name.
 func problemsOf(t *testing.T, dir, text string) []string {
 	t.Helper()
-	plan, err := Load(write(t, dir, "plan.yaml", text))
+	plan, err := loadPath(write(t, dir, "plan.yaml", text))
 	problems, ok := errors.AsType[Problems](err)
 	if plan != nil || !ok {
 		t.Fatalf("want problems, got %v in:\n%.2000s", err, text)
@@ -99,4 +99,10 @@ func settings(plan *Plan) Plan {
 	rest := *plan
 	rest.Digest, rest.Inputs = "", nil
 	return rest
+}
+
+// loadPath loads a plan from a file.
+func loadPath(path string) (*Plan, error) {
+	plan, _, err := LoadFrom(path, strings.NewReader(""))
+	return plan, err
 }

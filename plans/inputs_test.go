@@ -36,7 +36,7 @@ func TestALinkedPlanKeepsTheFolderOfTheLink(t *testing.T) {
 	if err := os.Symlink(target, dir+"/plan.yaml"); err != nil {
 		t.Fatal(err)
 	}
-	plan, err := Load(dir + "/plan.yaml")
+	plan, err := loadPath(dir + "/plan.yaml")
 	if err != nil || plan.Publishers.Inventory[0].File != dir+"/hosts" {
 		t.Errorf("got %+v, %v", plan, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"example.com/routegate/catalog"
@@ -18,12 +17,6 @@ type (
 	// Problems is everything wrong with a plan, file by file and in the order of each.
 	Problems = strictyaml.Problems
 )
-
-// Load is LoadFrom with the process's standard input.
-func Load(path string) (*Plan, error) {
-	plan, _, err := LoadFrom(path, os.Stdin)
-	return plan, err
-}
 
 // LoadFrom reads a plan, its bases and the scripts that it pins. The paths "-" and
 // /dev/stdin read stdin. It contacts nothing, runs nothing, and reads no secret,

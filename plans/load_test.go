@@ -20,7 +20,7 @@ import (
 )
 
 func TestAPlanOfTheFirstRelease(t *testing.T) {
-	got, err := Load("testdata/first-release.yaml")
+	got, err := loadPath("testdata/first-release.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,11 +67,11 @@ func TestAPlanOfTheFirstRelease(t *testing.T) {
 }
 
 func TestLaterKeys(t *testing.T) {
-	got, err := Load("testdata/later-keys.yaml")
+	got, err := loadPath("testdata/later-keys.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, err := Load("testdata/first-release.yaml")
+	want, err := loadPath("testdata/first-release.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -173,7 +173,7 @@ func TestPlansThatNeedNoPortOrInventory(t *testing.T) {
 }
 
 func TestMissingPlan(t *testing.T) {
-	_, err := Load("testdata/none.yaml")
+	_, err := loadPath("testdata/none.yaml")
 	if wantError(t, err, "testdata/none.yaml"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("%v is not fs.ErrNotExist", err)
 	}

@@ -33,7 +33,7 @@ func TestSchemaMatchesTheTypes(t *testing.T) {
 		if err := os.WriteFile("plan.schema.json", generated, 0o644); err != nil {
 			t.Fatal(err)
 		}
-	} else if !bytes.Equal(generated, bytes.ReplaceAll(Schema(), []byte("\r\n"), []byte("\n"))) {
+	} else if !bytes.Equal(generated, bytes.ReplaceAll([]byte(mustRead(t, "plan.schema.json")), []byte("\r\n"), []byte("\n"))) {
 		t.Fatal("plan.schema.json has drifted from the types; run: go test ./plans -run TestSchemaMatchesTheTypes -update")
 	}
 }
