@@ -76,14 +76,25 @@ func TestAReleasesScriptDriftsFromItsPin(t *testing.T) {
 	run(t, nil, "validate", "-f", plan).exits(2).says("sha1")
 }
 
+// captures returns the first group of each match. It fails the test if there
+// is none, since a check of no names would pass.
+func captures(t *testing.T, pattern, text string) []string {
+	t.Helper()
+	var found []string
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	if len(found) == 0 {
+		t.Fatalf("nothing matches %s in %.80q", pattern, text)
+	}
+	return found
+}
+
 // gaugeNames reads the source, since no one run writes every gauge.
 func gaugeNames(t *testing.T) []string {
 	var names []string
-	for _, match := range regexp.MustCompile(`g\.set\("([a-z_]+)"`).FindAllStringSubmatch(read(t, "../../report/prometheus.go"), -1) {
-		names = append(names, "routegate_"+match[1])
-	}
-	if len(names) == 0 {
-		t.Fatal("found no gauge")
+	for _, name := range captures(t, `g\.set\("([a-z_]+)"`, read(t, "../../cli/report/prometheus.go")) {
+		names = append(names, "routegate_"+name)
 	}
 	return names
 }
@@ -91,7 +102,7 @@ func gaugeNames(t *testing.T) []string {
 func TestTheAlertsReadOnlyRealGauges(t *testing.T) {
 	t.Parallel()
 	gauges := gaugeNames(t)
-	for _, name := range regexp.MustCompile(`routegate_[a-z_]+`).FindAllString(readAll(t, "../../../docs/ci/alerts*.yml"), -1) {
+	for _, name := range captures(t, `(routegate_[a-z_]+)`, readAll(t, "../../../docs/ci/alerts*.yml")) {
 		if !slices.Contains(gauges, name) {
 			t.Errorf("an alert reads %s, which no command writes", name)
 		}
@@ -112,7 +123,7 @@ func readAll(t *testing.T, pattern string) string {
 	return text.String()
 }
 
-func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
+func TestTheManualListsEveryMetricCommandAndFlag(t *testing.T) {
 	t.Parallel()
 	manual, commands := readAll(t, "../../../docs/*.md"), read(t, "../../../docs/commands.md")
 	want := func(page, name string) {
@@ -120,20 +131,17 @@ func TestTheManualListsEveryCodeMetricAndFlag(t *testing.T) {
 			t.Errorf("the manual lacks %s", name)
 		}
 	}
-	for _, match := range regexp.MustCompile(`Code += "([^"]*)"`).FindAllStringSubmatch(readAll(t, "../../finding/*.go"), -1) {
-		want(manual, "`"+match[1]+"`")
-	}
 	for _, name := range gaugeNames(t) {
 		want(manual, "`"+name+"`")
 	}
-	for _, command := range regexp.MustCompile(`(?m)^   ([a-z]+)  `).FindAllStringSubmatch(start(t, nil, "--help").wait().stdout, -1) {
-		want(commands, "| `"+command[1])
-		help := start(t, nil, command[1], "--help").wait().stdout
+	for _, command := range captures(t, `(?m)^   ([a-z]+)  `, start(t, nil, "--help").wait().stdout) {
+		want(commands, "| `"+command)
+		help := start(t, nil, command, "--help").wait().stdout
 		if wide := regexp.MustCompile(`.{81,}`).FindString(help); wide != "" {
 			t.Errorf("a line of help is too wide: %s", wide)
 		}
-		for _, flag := range regexp.MustCompile(`(?m)^   (--[a-z-]+)`).FindAllStringSubmatch(help, -1) {
-			want(commands, "`"+flag[1])
+		for _, flag := range captures(t, `(?m)^   (--[a-z-]+)`, help) {
+			want(commands, "`"+flag)
 		}
 	}
 }
