@@ -44,6 +44,27 @@ func TestHazardsAreRefused(t *testing.T) {
 	}
 }
 
+// A run that stopped at one of these would leave the hazard after it to a live server.
+func TestAHazardIsRefusedAfterOtherWork(t *testing.T) {
+	for _, work := range []string{
+		"cjson.encode({a = 1})",
+		"redis.call('EXISTS', KEYS[1])",
+		"redis.call('TTL', KEYS[1])",
+		"redis.call('EXPIRE', KEYS[1], 60)",
+		"redis.call('TIME')",
+		"redis.call('PUBLISH', 'deletes', KEYS[1])",
+		"redis.log(redis.LOG_DEBUG, string.format('%s', KEYS[1]))",
+		"table.concat({KEYS[1]:lower(), math.floor(tonumber('1'))})",
+	} {
+		for _, hazard := range []string{"redis.call('SET', KEYS[1] .. ':tomb', 1)", "for i = 1, 1e18 do end"} {
+			findings := Screen([]lua.Script{newestWith(work + " " + hazard)})
+			if len(findings) != 1 || findings[0].Code != finding.ScriptUnsafe {
+				t.Errorf("%s after %s: got %+v", hazard, work, findings)
+			}
+		}
+	}
+}
+
 func TestASlowPatternMatchMeetsTheTimeLimit(t *testing.T) {
 	result := screenWithin(10*time.Millisecond, newestWith("string.find(('a'):rep(100), '.-.-.-b')"))
 	if !result.hazardous() || !strings.Contains(result.why, "did not finish") {
