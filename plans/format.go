@@ -42,21 +42,27 @@ func scalars() map[string]strictyaml.Scalar {
 	probes := []ProbeType{ProbeGRPC, ProbeHTTP, ProbeHeartbeat}
 	moments := []LifecycleWrites{OnUpgrade, AfterGate}
 	argument := strictyaml.Exact(asTyped)
-	argument.AllowBlank = true
+	// A program may expand its own arguments, as sh -c and kubectl's templates do.
+	argument.AllowBlank, argument.Verbatim = true, true
+	sentence := strictyaml.Exact(parseSentence)
+	sentence.Prose = true
 	matching := strictyaml.Matching
+	variable := matching(`^[A-Za-z_][A-Za-z0-9_]*$`, asTyped, "not the name of an environment variable", "write the name alone, without $, and never the secret itself")
+	// Its own fix is the right one for $NAME.
+	variable.Verbatim = true
 	return map[string]strictyaml.Scalar{
 		"text":     strictyaml.Line(asTyped),
 		"argument": argument,
-		"sentence": strictyaml.Exact(parseSentence),
+		"sentence": sentence,
+		"variable": variable,
 		"path":     strictyaml.Path(),
 		"prefix":   strictyaml.Exact(parsePrefix),
 		"version":  strictyaml.Line(parseVersion),
 
-		"format":      matching(`^1$`, asTyped, "this routegate reads only format 1", "write version: 1, or upgrade routegate for a newer plan"),
-		"environment": matching(`^.{1,64}$`, asTyped, "longer than 64 characters", "write a short name, such as staging"),
+		"format":      matching(`^1(\.0+)?$`, asTyped, "this routegate reads only format 1", "write version: 1, or upgrade routegate for a newer plan"),
+		"environment": matching(`^.{1,64}$`, parseEnvironment, "longer than 64 characters", "write a short name, such as staging"),
 		"sha1":        matching(`^[0-9a-fA-F]{40}$`, lowerCase, "not 40 hex digits", "give the SHA-1 of the script's exact bytes"),
 		"commit":      matching(`^[0-9a-fA-F]{7,64}$`, lowerCase, "not a commit", "write 7 to 64 hex digits, one commit a list item"),
-		"variable":    matching(`^[A-Za-z_][A-Za-z0-9_]*$`, asTyped, "not the name of an environment variable", "write the name alone, without $, and never the secret itself"),
 		"json-field":  matching(`^[^.]+(\.[^.]+)*$`, asTyped, "not a field name", "join nested names with single dots, as in build.version"),
 		"namespace":   matching(`^(\*|[A-Za-z0-9_-]+)$`, asTyped, "not one namespace", `write a name, or "*" for all`),
 		"job-prefix":  matching(`^[^*\s]+$`, asTyped, "not the start of a job ID", "write it without spaces or *, as in orchestrator"),
@@ -95,6 +101,14 @@ func lowerCase(text string) (string, error) { return strings.ToLower(text), nil 
 func parseVersion(text string) (string, error) {
 	if err := gate.CheckVersion(text); err != nil {
 		return "", mistake.New(err.Error(), "write major.minor at least, such as 0.17 or v0.17.0, with no operator before it")
+	}
+	return text, nil
+}
+
+// parseEnvironment refuses {name}, which elsewhere in a plan may be a hash tag.
+func parseEnvironment(text string) (string, error) {
+	if strings.ContainsAny(text, "{}") {
+		return "", mistake.New("has braces, as a template's placeholder does", "render the template with every variable set, or write a name such as staging")
 	}
 	return text, nil
 }

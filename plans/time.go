@@ -12,7 +12,7 @@ import (
 	"example.com/routegate/internal/mistake"
 )
 
-var durationTerm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) *(\pL+)(?:,? +(?:and +)?)?`)
+var durationTerm = regexp.MustCompile(`^((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *(\pL+)(?:,? +(?:and +)?)?`)
 
 // ParseDuration reads numbers with units, in any letter case: 90s, 1m30s, 1.5h,
 // 2d, "5 min", "1 hour 30 minutes". Only 0 may go without a unit.
@@ -111,8 +111,8 @@ func parseDeadline(text string) (time.Time, error) {
 	case clock == "":
 		return days[0].Add(day - time.Nanosecond), nil
 	}
-	// Other zone names are refused: CST is three zones, and Go would read it as UTC.
-	for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", "UTC", "GMT"} {
+	// Other zone names need an offset, as in Go's "+0100 CET": CST is three zones, and Go would read it as UTC.
+	for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", "-0700MST", "UTC", "GMT"} {
 		for _, layout := range []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM"} {
 			t, err := time.Parse(time.DateOnly+" "+layout+zone, days[0].Format(time.DateOnly)+" "+clock)
 			if err == nil {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"example.com/routegate/internal/prose"
+	"example.com/routegate/internal/strictyaml"
 	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/plans"
 )
@@ -126,8 +126,8 @@ func limitFlag(into **int, name, usage string) flag {
 
 // parseCount reads decimal, where the flag package would take 010 for 8.
 func parseCount(text string) (int, error) {
-	n, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || n < 0 {
+	n, ok := strictyaml.ParseWhole(strings.TrimSpace(text))
+	if !ok || n < 0 {
 		return 0, fmt.Errorf("%s is not a count: write plain digits, such as 1000", shown(text))
 	}
 	return n, nil
@@ -151,6 +151,9 @@ func rateFlag(into *int) flag {
 
 func prefixFlag(into *string) flag {
 	return valueFlag(into, "prefix", "route keys start with `TEXT`, in place of the plan's", func(text string) (string, error) {
+		if strictyaml.HoldsPlaceholder(text) {
+			return "", errors.New("it holds a template's placeholder: set the variable, and check the quotes around it")
+		}
 		return text, plans.CheckPrefix(text)
 	})
 }

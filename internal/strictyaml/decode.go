@@ -49,6 +49,9 @@ func (d *Decoder) decode(v reflect.Value, n node, f Field, at *Place) {
 		d.Reject(at, " is empty", "give "+f.Doc)
 	case n.Value != "" && n.Value == d.format.Placeholder:
 		d.Reject(at, " is not filled in", "replace "+d.format.Placeholder+" with "+f.Doc)
+	case unrendered(n.Node, d.format.Scalars[f.Scalar]):
+		d.Reject(at, " holds a template's placeholder, and a "+d.format.Noun+" expands no variables",
+			"render the template with every variable set, or give "+f.Doc+"; if the text is meant as it stands, put !!str before it")
 	default:
 		d.value(v, n, f, at)
 	}

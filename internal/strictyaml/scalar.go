@@ -1,12 +1,10 @@
 package strictyaml
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -18,6 +16,9 @@ import (
 type Scalar struct {
 	// AllowBlank lets the text be empty.
 	AllowBlank bool
+	// A template's placeholder is refused anywhere in the text. Prose is refused
+	// only if it is nothing else, and Verbatim text never is.
+	Prose, Verbatim bool
 	// What a schema can say about the value.
 	Pattern  string
 	Choices  []string
@@ -76,25 +77,6 @@ func OneOf[Name ~string, T any](names []Name, values []T) Scalar {
 		return value, mistake.New("not a known value", "write "+strings.Join(choices[:last], ", ")+" or "+choices[last])
 	})
 	s.Choices = choices
-	return s
-}
-
-// grouped matches 10,000 and 10_000. A dot is left out: 1.000 could be one or a thousand.
-var grouped = regexp.MustCompile(`^[1-9]\d{0,2}([,_]\d{3})+$`)
-
-// Between reads a whole number.
-func Between(least, most int) Scalar {
-	s := Line(func(text string) (int, error) {
-		if grouped.MatchString(text) {
-			text = strings.ReplaceAll(fold(text), ",", "")
-		}
-		n, err := strconv.Atoi(text)
-		if err != nil || n < least || n > most {
-			return 0, mistake.New("not a whole number in range", fmt.Sprintf("write digits only, from %d to %d", least, most))
-		}
-		return n, nil
-	})
-	s.Min, s.Max = least, most
 	return s
 }
 

@@ -21,6 +21,7 @@ var pastingFaults = []struct {
 	{regexp.MustCompile(`(?m)^ *(\t)[ \t]*[^\s#]`), "this line is indented with a tab", "indent with spaces"},
 	{regexp.MustCompile(`(?m)^[^#\n]*?(\x{a0})`), "this is a no-break space", "type a plain space in its place"},
 	{regexp.MustCompile("(?m)^(```)"), "this is a Markdown code fence", "remove the fence lines"},
+	{regexp.MustCompile(`(?m)^[^#"'\n]*?(\{\{|\{%|<%|\$\{)`), "this is a template's placeholder", "render the template with every variable set"},
 	{regexp.MustCompile(`([\x00-\x08\x0b\x0c\x0e-\x1f\x7f])`), "this is a control character", "save the file as plain text in UTF-8"},
 }
 
