@@ -92,9 +92,22 @@ func (u *URL) applyOption(name, value string) error {
 		if optionName.MatchString(name) && value != "" {
 			shown = " " + name
 		}
-		return mistake.New("the URL has an unknown option"+shown, "remove it, and "+escaping)
+		return mistake.New("the URL has an unknown option"+shown, unknownOptionFix(name))
 	}
 	return nil
+}
+
+// unknownOptionFix says what replaces another client's option, where removing it would lose a setting.
+func unknownOptionFix(name string) string {
+	switch {
+	case strings.HasPrefix(name, "ssl"), strings.HasPrefix(name, "tls"):
+		return "remove it; for TLS, start the URL with rediss://, and name certificates under redis.tls in the plan"
+	case name == "database", name == "dbindex":
+		return "write the database as the path, like redis://host:port/2"
+	case name == "auth":
+		return "remove it, and give the password in REDIS_PASSWORD"
+	}
+	return "remove it, and " + escaping
 }
 
 // setOnce refuses an option that contradicts another part of the URL.

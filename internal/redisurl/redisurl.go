@@ -6,6 +6,7 @@
 package redisurl
 
 import (
+	"cmp"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -19,7 +20,7 @@ import (
 
 // URL is a Redis address, taken apart.
 type URL struct {
-	// Scheme is redis or rediss, and empty for bare addresses.
+	// Scheme is redis or rediss, also for Valkey's names of them, and empty for bare addresses.
 	Scheme string
 	// Seeds has one address at least. They all lead to the same Redis.
 	Seeds []hostlist.Addr
@@ -36,27 +37,37 @@ type Login struct {
 	Password secret.Value
 	// NoPassword is set by "user:@", which says that this user has none.
 	NoPassword bool
+	// NoColon is set by "word@", which some clients take for a password and routegate for a user.
+	NoColon bool
 }
 
 const escaping = "percent-encode any of @ : / ? # % in a password"
 
 var (
 	urlParts = regexp.MustCompile(`(?s)^([^:/]*)://([^/?#]*@)?([^/?#]*)(.*)$`)
-	nextURL  = regexp.MustCompile(`(?i),\s*(rediss?://)`)
+	nextURL  = regexp.MustCompile(`(?i),\s*((?:redis|valkey)s?://)`)
 )
 
-// Scheme returns an address's scheme in lower case, or "" if it has none. The rest need not be valid.
+// Scheme returns an address's scheme as URL.Scheme has it, or "" if it has none. The rest need not be valid.
 func Scheme(text string) string {
 	scheme, _, found := strings.Cut(strings.TrimSpace(text), "://")
 	if !found {
 		return ""
 	}
-	return strings.ToLower(scheme)
+	return strings.Replace(strings.ToLower(scheme), "valkey", "redis", 1)
 }
 
 // Parse reads an address.
 func Parse(text string) (URL, error) {
 	text = strings.TrimSpace(text)
+	u, err := parse(text)
+	if err != nil {
+		return URL{}, cmp.Or(nameForeignForm(text), err)
+	}
+	return u, nil
+}
+
+func parse(text string) (URL, error) {
 	if !strings.Contains(text, "://") {
 		seeds, ok := parseSeeds(text)
 		if !ok {
@@ -89,7 +100,7 @@ func parseURL(text string) (URL, error) {
 	if parts == nil {
 		return URL{}, invalid
 	}
-	scheme, login, hosts, rest := strings.ToLower(parts[1]), parts[2], parts[3], parts[4]
+	scheme, login, hosts, rest := Scheme(text), parts[2], parts[3], parts[4]
 	if scheme != "redis" && scheme != "rediss" {
 		return URL{}, mistake.New("not a Redis URL", "start it with redis://, or rediss:// for TLS")
 	}
@@ -121,7 +132,7 @@ func parseURL(text string) (URL, error) {
 func loginOf(user *url.Userinfo) Login {
 	password, written := user.Password()
 	named := user.Username() != ""
-	return Login{Username: user.Username(), Password: secret.Value(password), NoPassword: named && written && password == ""}
+	return Login{Username: user.Username(), Password: secret.Value(password), NoPassword: named && written && password == "", NoColon: named && !written}
 }
 
 // parseURLHosts refuses an IPv6 address without brackets, whose last group could be a port.

@@ -107,3 +107,55 @@ func TestAnAuthorityInTheEnvironmentMeansTLS(t *testing.T) {
 	_, err := Resolve(plans.Redis{}, "", vars.get)
 	wantError(t, err, "REDIS_TLS_CA_BASE64 is set, but REDIS_TLS_ENABLED is false")
 }
+
+func TestValkeySchemesAreRedisSchemes(t *testing.T) {
+	vars := env{"REDIS_PASSWORD": "usual"}
+	for _, text := range []string{"valkey://me:pw@a:1/2", "VALKEYS://a", "valkeys://a:1,rediss://b:2", "valkey://a, valkey://b"} {
+		got, err := Resolve(plans.Redis{}, text, vars.get)
+		want, _ := Resolve(plans.Redis{}, strings.ReplaceAll(strings.ToLower(text), "valkey", "redis"), vars.get)
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gives %+v, %v", text, got, err)
+		}
+	}
+	conn, err := Resolve(plans.Redis{URL: "valkeys://a"}, "valkey://b", vars.get)
+	if err != nil || conn.Password != "" || !conn.PasswordWithheld {
+		t.Errorf("valkey:// over valkeys:// gives %+v, %v", conn, err)
+	}
+}
+
+func TestABareAddressKeepsTheTLSOfAVariableInAnyForm(t *testing.T) {
+	for text, want := range map[string]bool{
+		"valkeys://a": true, "tls://a": true, "redis+ssl://a": true, "rediss+sentinel://a/m": true, `"rediss://a"`: true, "a:6380,ssl=True": true,
+		"redis://a?ssl=true": true, "valkey://a": false, "redis://tls": false, "a,ssl=false": false,
+	} {
+		conn, err := Resolve(plans.Redis{}, "localhost", env{"REDIS_URL": text}.get)
+		if err != nil || (conn.TLS != nil) != want {
+			t.Errorf("%s gives TLS %v, %v", text, conn.TLS != nil, err)
+		}
+	}
+}
+
+func TestAnotherClientsAddressIsNamed(t *testing.T) {
+	for want, texts := range map[string][]string{
+		"Unix socket": {
+			"unix:///run/redis.sock", "unix:/run/redis", "/run/redis", "redis.sock?db=1", "redis+unix://:§@/run/r", "redis-socket:///run/r", "redis:///run/redis",
+		},
+		"master_name=NAME":        {"redis+sentinel://:§@a/m", "redis-sentinel://a#m", "sentinel://a", "a:26379,serviceName=m", "redis://a?sentinelMasterId=m"},
+		"finds from any node":     {"redis+cluster://a", "rediss-cluster://a"},
+		"start it with rediss://": {"tls://a", "redis+ssl://:§@a"},
+		"start it with redis://":  {"tcp://a:1"},
+		"connection string":       {"a:6380,password=§,ssl=True", "a,password=§@x", "redis://a:1,abortConnect=false"},
+		"redis-cli's arguments":   {"redis-cli -u redis://:§@a", "-h a -p 1 -a §"},
+		"CLUSTER NODES":           {"127.0.0.1:7000@17000"},
+		"without a scheme":        {"§@a:1", "me:§@a:1/2", "a:1/2"},
+		"has no host":             {":6379", "redis://", "redis://:§@:6379/0"},
+		"quotes":                  {`"redis://:§@a"`},
+		"under redis.tls":         {"redis://a?ssl=true", "rediss://a?ssl_ca_certs=ca.pem"},
+		"database as the path":    {"redis://a?database=2"},
+	} {
+		for _, text := range texts {
+			_, err := Resolve(plans.Redis{}, strings.ReplaceAll(text, "§", canary), env{}.get)
+			wantError(t, err, want)
+		}
+	}
+}

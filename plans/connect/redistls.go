@@ -30,7 +30,7 @@ func usesTLS(a address, inPlan *plans.TLS, getenv func(string) string) (bool, er
 // environmentUsesTLS reports whether any variable asks for TLS, an address included.
 func environmentUsesTLS(getenv func(string) string) (bool, error) {
 	for _, name := range addressVariables {
-		if redisurl.Scheme(getenv(name)) == "rediss" {
+		if redisurl.AsksForTLS(getenv(name)) {
 			return true, nil
 		}
 	}
