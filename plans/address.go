@@ -78,17 +78,6 @@ func parseRedisURL(text string) (string, error) {
 	return text, err
 }
 
-// firstScheme returns the scheme of the first Redis address that has one.
-func firstScheme(addresses []string) string {
-	for _, address := range addresses {
-		scheme := redisurl.Scheme(address)
-		if scheme != "" {
-			return scheme
-		}
-	}
-	return ""
-}
-
 const spiffeFix = "write the certificate's URI in full, with a lower-case trust domain, like spiffe://example.org/orchestrator"
 
 func parseSpiffeID(text string) (string, error) {

@@ -43,7 +43,11 @@ func TestAPlanWithABaseEqualsTheOneWrittenOut(t *testing.T) {
 			edited("grpc", "grpc, tls: {server_name: a, ca_file: c}"), "publishers: {probe: {tls: {spiffe_id: 'spiffe://a/b'}}}",
 			edited("grpc", "grpc, tls: {spiffe_id: 'spiffe://a/b', ca_file: c}"),
 		},
-		"TLS off":       {adding("redis: {tls: {ca_file: a}}"), "redis: {tls: false}", basic()},
+		"TLS off":           {adding("redis: {tls: {ca_file: a}}"), "redis: {tls: false, password_env: A}", adding("redis: {password_env: A}")},
+		"a probe's TLS off": {edited("grpc", "grpc, tls: true, token_env: T"), "publishers: {probe: {tls: false}}", basic()},
+		"a probe's TLS off, with its own token": {
+			edited("grpc", "grpc, tls: true, token_env: T"), "publishers: {probe: {tls: false, token_env: U}}", edited("grpc", "grpc, token_env: U"),
+		},
 		"TLS on again":  {adding("redis: {tls: {ca_file: a}}"), "redis: {tls: true}", adding("redis: {tls: {ca_file: a}}")},
 		"another probe": {edited("grpc", "http, path: /v, tls: true"), "publishers: {probe: {type: grpc}}", edited("grpc", "grpc, tls: true")},
 		"a probe that dials nothing": {

@@ -92,7 +92,12 @@ type Secret struct {
 	File string `key:"file" as:"path" doc:"a file that holds"`
 	// PlainlyPath is set if File can be shown: it is not the secret itself, typed in the wrong place.
 	PlainlyPath bool
+	// NeedsTLS is set if a plan turned off the TLS of its base, and named no secret of its own.
+	NeedsTLS bool
 }
+
+// Named reports whether the plan says where the secret is.
+func (s Secret) Named() bool { return s.Env != "" || s.File != "" }
 
 // TLS holds client-side TLS settings. Verification cannot be turned off.
 type TLS struct {

@@ -10,6 +10,9 @@ import (
 
 func (p *Probe) check(d *strictyaml.Decoder) {
 	p.Token.check(d)
+	if p.Token.predates(d, switchedOffIn(d.At(&p.TLS))) {
+		p.Token = Secret{}
+	}
 	if p.Type == ProbeHeartbeat {
 		doesNotApply(d, p, &p.Timeout)
 		doesNotApply(d, p, &p.TLS)
@@ -29,7 +32,7 @@ func doesNotApply[T any](d *strictyaml.Decoder, probe *Probe, keys ...*T) {
 		if !d.Usable(key) || !d.Usable(&probe.Type) {
 			continue
 		}
-		if d.Overrides(d.At(&probe.Type), d.At(key)) {
+		if d.Overrides(d.At(&probe.Type).File, d.At(key).File) {
 			var zero T
 			*key = zero
 			continue

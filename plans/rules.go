@@ -26,8 +26,9 @@ func (f *Fence) check(d *strictyaml.Decoder) {
 
 func (r *Redis) check(d *strictyaml.Decoder) {
 	r.Password.check(d)
+	r.markSecretsForTLS(d)
 	if d.Usable(&r.URL) && redisurl.Scheme(r.URL) == "" {
-		r.InheritsTLS = firstScheme(d.At(&r.URL).Replaces) == "rediss"
+		r.InheritsTLS = firstScheme(d.At(&r.URL)) == "rediss"
 	}
 	if r.TLS != nil && d.Usable(&r.TLS.SpiffeID) {
 		d.Reject(d.At(&r.TLS.SpiffeID), " does not apply to Redis", "move it to publishers.probe.tls, or name Redis with server_name")

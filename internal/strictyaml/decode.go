@@ -39,8 +39,8 @@ func (d *Decoder) decode(v reflect.Value, n node, f Field, at *Place) {
 		return
 	}
 	d.places[v.Addr().Interface()] = at
-	for base := n.base; base != nil; base = base.base {
-		at.Replaces = append(at.Replaces, base.unaliased().Value)
+	for layer := &n; layer != nil; layer = layer.base {
+		at.Written = append(at.Written, Written{File: layer.file, Text: layer.unaliased().Value})
 	}
 	switch {
 	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str":

@@ -25,13 +25,19 @@ type Place struct {
 	Line, Column int
 	// Single is set for a list that was written as one value, without brackets or dashes.
 	Single bool
-	// Replaces holds the texts that the bases give the same key, the nearest first.
-	Replaces []string
+	// Written holds the value, and then those that the bases give the same key, the nearest first.
+	Written []Written
 
 	path string // such as scripts[0].sha1, and empty for the whole file
 	noun string
 	// problem counts from 1 in Decoder.problems, and is 0 while the value is usable.
 	problem int
+}
+
+// Written is what one file gives a key. Text is empty for a list or a mapping.
+type Written struct {
+	File *File
+	Text string
 }
 
 func (d *Decoder) placeOf(n node, path string) *Place {
@@ -68,9 +74,9 @@ func (d *Decoder) Given(pointer any) bool { return d.places[pointer] != nil }
 // Usable says whether a value was written and has no problem.
 func (d *Decoder) Usable(pointer any) bool { return d.Given(pointer) && d.places[pointer].problem == 0 }
 
-// Overrides says whether the first place is in a file that overrides that of the second.
-func (d *Decoder) Overrides(first, second *Place) bool {
-	return slices.Index(d.files, first.File) < slices.Index(d.files, second.File)
+// Overrides says whether the second file is among the bases of the first.
+func (d *Decoder) Overrides(first, second *File) bool {
+	return slices.Index(d.files, first) < slices.Index(d.files, second)
 }
 
 // Report adds a problem.

@@ -26,6 +26,8 @@ type Redis struct {
 	Password secret.Value
 	// PasswordWithheld is set if a password was left out because it is meant for TLS, and TLS is nil.
 	PasswordWithheld bool
+	// UserWithoutPassword is set for redis://word@host if no password goes with it. The word may be one.
+	UserWithoutPassword bool
 	// TLS is nil for plaintext. It has a ServerName only if the plan gives one.
 	TLS *tls.Config
 
@@ -69,6 +71,7 @@ func Resolve(plan plans.Redis, flagURL string, getenv func(string) string) (Redi
 		return Redis{}, err
 	}
 	conn.PasswordWithheld = logins.withheld
+	conn.UserWithoutPassword = (address.Login.NoColon && conn.Password == "") || (address.SentinelLogin.NoColon && conn.SentinelPassword == "")
 	return conn, nil
 }
 
