@@ -12,7 +12,7 @@ import (
 	"example.com/routegate/internal/mistake"
 )
 
-var durationTerm = regexp.MustCompile(`^((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *(\pL+)(?:,? +(?:and +)?)?`)
+var durationTerm = regexp.MustCompile(`^((?:\d+\.?\d*|\.\d+)(?:e[+-]\d+)?) *(\pL+)(?:,? +(?:and +)?)?`)
 
 // ParseDuration reads numbers with units, in any letter case: 90s, 1m30s, 1.5h,
 // 2d, "5 min", "1 hour 30 minutes". Only 0 may go without a unit.
