@@ -60,9 +60,13 @@ type goFile struct {
 }
 
 func parseGoFile(path string) (goFile, error) {
-	source, err := readSource(path)
+	data, err := readNamed(path, "the script")
 	if err != nil {
 		return goFile{}, err
+	}
+	source, err := smallfile.Text(data)
+	if err != nil {
+		return goFile{}, mistake.New(fmt.Sprintf("cannot read %s: %v", path, err), "name a Go file in UTF-8")
 	}
 	file, err := parser.ParseFile(token.NewFileSet(), path, source, parser.SkipObjectResolution)
 	if err != nil {

@@ -1,6 +1,10 @@
 package plans
 
-import "strings"
+import (
+	"strings"
+
+	"example.com/routegate/internal/smallfile"
+)
 
 // repair undoes one thing that editors and version control do to a file.
 type repair struct {
@@ -9,12 +13,17 @@ type repair struct {
 }
 
 // explainMismatch says how source differs from the script with the pinned SHA,
-// if only line endings, a BOM and newlines at its edges do.
+// if only its encoding, line endings, a BOM and newlines at its edges do.
 func explainMismatch(source, pinned string) string {
 	const bom = "\ufeff"
 	toLF := func(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
+	toUTF8 := func(s string) string {
+		text, _ := smallfile.Text([]byte(s)) // what is not text matches no pin
+		return string(text)
+	}
 	cause, _ := findRepairs(source, pinned, [][]repair{{
 		{"has gained a byte order mark (BOM)", func(s string) string { return strings.TrimPrefix(s, bom) }},
+		{"has been saved as UTF-16", toUTF8},
 	}, {
 		{"has CRLF line endings in place of LF", toLF},
 	}, {

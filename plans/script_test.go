@@ -20,6 +20,7 @@ func TestMismatchNamesItsCauseAndTheRightSHA(t *testing.T) {
 		{lf, lf + "\n\n", ", which has gained newlines at its end"},
 		{lf, "\n" + lf, ", which has gained a newline at its start"},
 		{lf, crlf, ", which has CRLF line endings in place of LF"},
+		{"return 1", "\xff\xfer\x00e\x00t\x00u\x00r\x00n\x00 \x001\x00", ", which has been saved as UTF-16"},
 		{crlf, lf, ", which has LF line endings in place of CRLF"},
 		{lf, "\ufeff" + crlf, ", which has gained a byte order mark (BOM) and has CRLF line endings in place of LF"},
 		{"\ufeff" + lf, lf, ", which has lost its byte order mark (BOM)"},

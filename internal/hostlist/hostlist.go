@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/routegate/internal/smallfile"
 )
 
 // The limits of one list.
@@ -28,18 +27,16 @@ func parse(data []byte, split func(line string) []string) ([]Addr, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("the list is larger than %d MiB; it should hold only addresses, one a line", MaxBytes>>20)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	text, err := smallfile.Lines(data)
 	if err != nil {
 		return nil, fmt.Errorf("%w; save the list as UTF-8", err)
 	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 
 	var addrs []Addr
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		// Files that were joined with cat have a BOM at the start of each part.
-		line, _, _ = strings.Cut(strings.TrimPrefix(line, "\ufeff"), "#")
+		line, _, _ = strings.Cut(line, "#")
 		if strings.TrimSpace(line) == "" {
 			continue
 		}

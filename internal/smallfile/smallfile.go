@@ -8,9 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // MaxBytes is the size of the largest file that is read.
@@ -45,12 +42,6 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	return Text(data)
-}
-
-// Text drops a byte order mark, and turns the UTF-16 that one announces into UTF-8.
-func Text(data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text, err
 }
 
 func withoutPath(err error) error {

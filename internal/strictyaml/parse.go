@@ -1,7 +1,6 @@
 package strictyaml
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -42,15 +41,15 @@ func (f *Format) Parse(name, dir string, data []byte) (*File, Problems) {
 }
 
 func (f *Format) onlyDocument(data []byte) (*yaml.Node, *Problem) {
-	data, err := smallfile.Text(data)
+	text, err := smallfile.Lines(data)
 	if err != nil {
 		return nil, &Problem{Message: err.Error(), Fix: "save the file as UTF-8"}
 	}
 	// Bytes of another encoding do no harm in a comment, and are refused in a value.
-	data = bytes.ToValidUTF8(data, []byte("\ufffd"))
+	text = strings.ToValidUTF8(text, "\ufffd")
 
 	var root *yaml.Node
-	stream := yaml.NewDecoder(bytes.NewReader(data))
+	stream := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var doc yaml.Node
 		err := stream.Decode(&doc)
@@ -58,7 +57,7 @@ func (f *Format) onlyDocument(data []byte) (*yaml.Node, *Problem) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxProblem(err, string(data))
+			return nil, syntaxProblem(err, text)
 		case isBlank(doc.Content[0]):
 		case root != nil:
 			return nil, problemAt(&doc, "a second YAML document starts here", "keep one "+f.Noun+" in a file")

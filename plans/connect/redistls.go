@@ -71,6 +71,10 @@ func redisTLS(a address, inPlan *plans.TLS, getenv func(string) string) (*tls.Co
 	if err != nil {
 		return nil, errors.New("REDIS_TLS_CA_BASE64 is not base64; set it to the output of base64 < ca.pem")
 	}
+	bundle, err = decodePEM(bundle)
+	if err != nil {
+		return nil, fmt.Errorf("REDIS_TLS_CA_BASE64: %w", err)
+	}
 	config.RootCAs, err = certPool(bundle)
 	if err != nil {
 		return nil, fmt.Errorf("REDIS_TLS_CA_BASE64 %w", err)

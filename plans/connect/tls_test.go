@@ -68,3 +68,26 @@ func TestAuthorityFromTheEnvironment(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryAuthorityIsReadHoweverItWasSaved(t *testing.T) {
+	first, second := certtest.NewCA(t), certtest.NewCA(t)
+	a, b := mustRead(t, first.CertFile), mustRead(t, second.CertFile)
+	want := first.Pool.Clone()
+	want.AppendCertsFromPEM([]byte(b))
+	for name, saved := range map[string]string{
+		"joined BOMs": "\ufeff" + a + "\ufeff" + b,
+		"CR":          strings.ReplaceAll(a+b, "\n", "\r"),
+		"indented":    "  " + strings.ReplaceAll(a+b, "\n", "\n  "),
+		"UTF-16":      "\xff\xfe" + strings.Join(strings.Split(a+b, ""), "\x00") + "\x00",
+	} {
+		vars := env{"REDIS_TLS_CA_BASE64": base64.StdEncoding.EncodeToString([]byte(saved))}
+		for _, settings := range []*plans.TLS{nil, {CAFile: write(t, t.TempDir(), "ca", saved)}} {
+			conn, err := Resolve(plans.Redis{TLS: settings}, "rediss://localhost", vars.get)
+			if err != nil || !conn.TLS.RootCAs.Equal(want) {
+				t.Errorf("%s in %+v: %v", name, settings, err)
+			}
+		}
+	}
+	_, err := TLSConfig(&plans.TLS{CAFile: write(t, t.TempDir(), "ca", string(first.Issue(t).TLS.Certificate[0]))})
+	wantError(t, err, "it is DER")
+}
