@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"time"
 
@@ -21,6 +22,9 @@ type Member struct {
 	// Workload names the pod or allocation, if the source lists such. Two
 	// workloads are two processes even when they share an address.
 	Workload string
+	// OtherIPs are a pod's addresses beside Addr, such as that of the other family.
+	// They are never dialled, but its connections may come from them.
+	OtherIPs []netip.Addr
 }
 
 // lister is one kind of source. Its errors may hold foreign text, which is uncut
@@ -63,7 +67,10 @@ func New(plan plans.Source, getenv func(string) string) (Source, error) {
 	return source, err
 }
 
-var errTooMany = fmt.Errorf("it lists more than %d publishers", hostlist.MaxAddrs)
+var (
+	errTooMany     = fmt.Errorf("it lists more than %d publishers", hostlist.MaxAddrs)
+	errPagesRepeat = errors.New("the server's pages repeat, so its list may be incomplete")
+)
 
 // List asks the source afresh, and returns promptly when ctx ends. The secrets
 // are kept out of errors that quote part of a line.
@@ -107,5 +114,5 @@ func workloadAt(name, host string) Member {
 	if err != nil {
 		return Member{Workload: name}
 	}
-	return Member{addr, name}
+	return Member{Addr: addr, Workload: name}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"path/filepath"
 
@@ -84,12 +85,30 @@ type podPage struct {
 	Metadata struct{ Continue string }
 	Items    []struct {
 		Metadata struct{ Namespace, Name string }
-		Status   struct{ Phase, HostIP, PodIP string }
+		Status   struct {
+			Phase, HostIP, PodIP string
+			HostIPs, PodIPs      []listedIP
+		}
 	}
+}
+
+type listedIP struct{ IP string }
+
+// otherIPs returns those of the listed addresses that are not the host.
+func otherIPs(listed []listedIP, host string) []netip.Addr {
+	var others []netip.Addr
+	for _, entry := range listed {
+		ip, err := netip.ParseAddr(entry.IP)
+		if err == nil && ip.Unmap().String() != host {
+			others = append(others, ip.Unmap())
+		}
+	}
+	return others
 }
 
 func (k kubernetes) list(ctx context.Context, _ []secret.Value) ([]Member, error) {
 	var members []Member
+	tokens := map[string]bool{}
 	for next := ""; ; {
 		page, err := k.page(ctx, next)
 		if err != nil {
@@ -100,11 +119,13 @@ func (k kubernetes) list(ctx context.Context, _ []secret.Value) ([]Member, error
 			if pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Failed" {
 				continue
 			}
-			ip := pod.Status.HostIP
+			ip, all := pod.Status.HostIP, pod.Status.HostIPs
 			if k.PodIP {
-				ip = pod.Status.PodIP
+				ip, all = pod.Status.PodIP, pod.Status.PodIPs
 			}
-			members = append(members, workloadAt(pod.Metadata.Namespace+"/"+pod.Metadata.Name, ip))
+			member := workloadAt(pod.Metadata.Namespace+"/"+pod.Metadata.Name, ip)
+			member.OtherIPs = otherIPs(all, member.Addr.Host)
+			members = append(members, member)
 		}
 		if len(members) > hostlist.MaxAddrs {
 			return nil, errTooMany
@@ -112,6 +133,10 @@ func (k kubernetes) list(ctx context.Context, _ []secret.Value) ([]Member, error
 		if next = page.Metadata.Continue; next == "" {
 			return members, nil
 		}
+		if tokens[next] {
+			return nil, errPagesRepeat
+		}
+		tokens[next] = true
 	}
 }
 

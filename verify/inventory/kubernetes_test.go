@@ -108,3 +108,19 @@ func TestABadKubeconfigIsAUsageError(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodWithBothAddressFamilies(t *testing.T) {
+	source := pods(apiServer(t, http.StatusOK, `{"kind": "PodList", "items": [{"status": {
+		"hostIP": "127.0.0.4", "hostIPs": [{"ip": "127.0.0.4"}, {"ip": "::1"}], "podIP": "::1", "podIPs": [{"ip": "::1"}, {"ip": "127.0.0.5"}]}}]}`))
+	for podIP, want := range map[bool]string{false: "[::1]", true: "[127.0.0.5]"} {
+		source.Kubernetes.PodIP = podIP
+		members, err := list(t, source, nil)
+		if err != nil || len(members) != 2 || members[0].OtherIPs != nil || fmt.Sprint(members[1].OtherIPs) != want {
+			t.Errorf("got %v, %v; want %s", members, err, want)
+		}
+	}
+}
+
+func TestPodPagesThatRepeatAreAnError(t *testing.T) {
+	expectError(t, pods(apiServer(t, http.StatusOK, `{"kind": "PodList", "metadata": {"continue": "a+b="}}`)), nil, "pages repeat")
+}

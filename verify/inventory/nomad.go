@@ -22,6 +22,8 @@ type nomad struct {
 	client     *api.Client
 	namespaces []string
 	jobPrefix  string
+	// loginWithheld is set if the environment's login was left out, because it is meant for TLS.
+	loginWithheld bool
 }
 
 func newNomad(plan plans.Nomad, getenv func(string) string) (Source, error) {
@@ -29,20 +31,22 @@ func newNomad(plan plans.Nomad, getenv func(string) string) (Source, error) {
 	if err != nil {
 		return Source{}, fmt.Errorf("nomad: %w", err)
 	}
-	token = cmp.Or(token, secret.Clean(strings.TrimSpace(getenv("NOMAD_TOKEN"))))
-	insecure, _ := strconv.ParseBool(getenv("NOMAD_SKIP_VERIFY"))
+	dropsTLS := hasScheme(plan.Address, "http") && hasScheme(getenv("NOMAD_ADDR"), "https")
+	if !dropsTLS {
+		token = cmp.Or(token, secret.Clean(strings.TrimSpace(getenv("NOMAD_TOKEN"))))
+	}
+	tlsConfig, err := nomadTLS(getenv)
+	if err != nil {
+		return Source{}, fmt.Errorf("nomad: %w", err)
+	}
 	config := &api.Config{
-		Address:  cmp.Or(plan.Address, getenv("NOMAD_ADDR"), "http://127.0.0.1:4646"),
-		Region:   cmp.Or(plan.Region, getenv("NOMAD_REGION")),
-		SecretID: string(token),
-		TLSConfig: &api.TLSConfig{
-			CACert: getenv("NOMAD_CACERT"), CAPath: getenv("NOMAD_CAPATH"),
-			ClientCert: getenv("NOMAD_CLIENT_CERT"), ClientKey: getenv("NOMAD_CLIENT_KEY"),
-			TLSServerName: getenv("NOMAD_TLS_SERVER_NAME"), Insecure: insecure,
-		},
+		Address:   cmp.Or(plan.Address, getenv("NOMAD_ADDR"), "http://127.0.0.1:4646"),
+		Region:    cmp.Or(plan.Region, getenv("NOMAD_REGION")),
+		SecretID:  string(token),
+		TLSConfig: tlsConfig,
 	}
 	user, password, _ := strings.Cut(getenv("NOMAD_HTTP_AUTH"), ":")
-	if user != "" {
+	if user != "" && !dropsTLS {
 		config.HttpAuth = &api.HttpBasicAuth{Username: user, Password: password}
 	}
 	// The client's own complaint would quote the address, password and all.
@@ -59,14 +63,43 @@ func newNomad(plan plans.Nomad, getenv func(string) string) (Source, error) {
 	return Source{
 		Name:    "nomad " + strings.Join(plan.Namespaces, ",") + "/" + plan.JobPrefix,
 		Secrets: []secret.Value{token, secret.Value(password)},
-		lister:  nomad{client, plan.Namespaces, plan.JobPrefix},
+		lister:  nomad{client, plan.Namespaces, plan.JobPrefix, dropsTLS},
 	}, nil
+}
+
+func hasScheme(address, scheme string) bool {
+	return strings.HasPrefix(strings.ToLower(address), scheme+"://")
+}
+
+// nomadTLS reads the certificates itself, so that they are decoded as the plan's are.
+func nomadTLS(getenv func(string) string) (*api.TLSConfig, error) {
+	insecure, _ := strconv.ParseBool(getenv("NOMAD_SKIP_VERIFY"))
+	config := &api.TLSConfig{CAPath: getenv("NOMAD_CAPATH"), TLSServerName: getenv("NOMAD_TLS_SERVER_NAME"), Insecure: insecure}
+	for variable, pem := range map[string]*[]byte{
+		"NOMAD_CACERT": &config.CACertPEM, "NOMAD_CLIENT_CERT": &config.ClientCertPEM, "NOMAD_CLIENT_KEY": &config.ClientKeyPEM,
+	} {
+		if getenv(variable) == "" {
+			continue
+		}
+		var err error
+		*pem, err = connect.ReadPEM(getenv(variable))
+		if err == nil && len(*pem) == 0 {
+			err = errors.New("it is empty")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the file that %s names: %w", variable, err)
+		}
+	}
+	return config, nil
 }
 
 func (n nomad) list(ctx context.Context, _ []secret.Value) ([]Member, error) {
 	var allocations []*api.AllocationListStub
 	for _, namespace := range n.namespaces {
 		found, err := n.allocations(ctx, namespace)
+		if err != nil && n.loginWithheld {
+			err = fmt.Errorf("%w (the login for the https NOMAD_ADDR is not sent to an http address: name a token with token_env)", err)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("namespace %s: %w", namespace, err)
 		}
@@ -133,8 +166,10 @@ func (n nomad) seesAllOf(ctx context.Context, namespace string) error {
 	return errors.New("only a management token is sure to see every namespace: name the namespaces in the plan")
 }
 
+// eachPage asks for the whole list at once: before 1.10, Nomad's pages of allocations
+// can repeat for ever. It goes on to another page only if the server says that there is one.
 func eachPage[T any](ctx context.Context, query api.QueryOptions, list func(*api.QueryOptions) ([]*T, *api.QueryMeta, error), visit func(*T) error) error {
-	query.PerPage = 500
+	tokens := map[string]bool{}
 	for {
 		items, meta, err := list(query.WithContext(ctx))
 		if err != nil {
@@ -151,5 +186,9 @@ func eachPage[T any](ctx context.Context, query api.QueryOptions, list func(*api
 		if query.NextToken = meta.NextToken; query.NextToken == "" {
 			return nil
 		}
+		if tokens[query.NextToken] {
+			return errPagesRepeat
+		}
+		tokens[query.NextToken] = true
 	}
 }

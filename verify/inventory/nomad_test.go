@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
+	"example.com/routegate/internal/testbed/isolated"
 	"example.com/routegate/plans"
 )
 
@@ -82,4 +85,53 @@ func TestABadNomadAddressIsNotQuoted(t *testing.T) {
 			t.Errorf("%s: %v", addr, err)
 		}
 	}
+}
+
+// Before 1.10, Nomad can answer every request for a page with the same page. A request for the whole list works.
+func TestANomadWhosePagesRepeat(t *testing.T) {
+	var all []string
+	for i := range 600 {
+		all = append(all, fmt.Sprintf(`{"ID": "%d", "JobID": "orchestrator-%d"}`, i, i/300))
+	}
+	url, caFile := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Nomad-Index", "1")
+		w.Header().Set("X-Nomad-LastContact", "0")
+		switch {
+		case r.URL.Path != "/v1/allocations":
+			fmt.Fprint(w, "null")
+		case r.FormValue("per_page") != "" || r.FormValue("namespace") == "always-paged":
+			w.Header().Set("X-Nomad-NextToken", "again")
+			fmt.Fprintf(w, "[%s]", strings.Join(all[:500], ","))
+		default:
+			fmt.Fprintf(w, "[%s]", strings.Join(all, ","))
+		}
+	})
+	env := map[string]string{"NOMAD_ADDR": url, "NOMAD_CACERT": caFile}
+	if members, err := list(t, allocations(), env); len(members) != 600 || err != nil {
+		t.Errorf("got %d members, %v", len(members), err)
+	}
+	expectError(t, allocations("always-paged"), env, "pages repeat")
+}
+
+func TestNomadsAuthorityMayHaveAByteOrderMark(t *testing.T) {
+	env := nomadServer(t, nil)
+	pem, err := os.ReadFile(env["NOMAD_CACERT"])
+	if err != nil {
+		t.Fatal(err)
+	}
+	env["NOMAD_CACERT"] = isolated.WriteFile(t, "ca.pem", "\ufeff"+string(pem))
+	expectList(t, allocations(), env, "draining@127.0.0.2 lost@127.0.0.3 unknown@127.0.0.3 purged@")
+}
+
+func TestANomadLoginForTLSIsNotSentWithoutIt(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Nomad-Token") != "" || r.Header.Get("Authorization") != "" {
+			t.Errorf("was sent %v", r.Header)
+		}
+		http.Error(w, "Permission denied", http.StatusForbidden)
+	}))
+	defer server.Close()
+	source := allocations()
+	source.Nomad.Address = server.URL
+	expectError(t, source, map[string]string{"NOMAD_ADDR": "https://127.0.0.1:1", "NOMAD_TOKEN": "token", "NOMAD_HTTP_AUTH": "me:pw"}, "is not sent")
 }
