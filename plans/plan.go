@@ -28,6 +28,8 @@ type Plan struct {
 	// Digest is the SHA-256, in hex, of the plan file. With extends, it is that of
 	// the files' own digests, one a line, from the plan to its last base.
 	Digest string
+	// Skipped is set only by LoadPartly, to the problems that it passed over.
+	Skipped Problems
 }
 
 // document is a plan as written, before its scripts are read.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -36,6 +37,8 @@ type loader struct {
 	timeout            time.Duration
 	// streamed is a plan that came from a stream, kept for the next load.
 	streamed *plans.Plan
+	// partial is set if only the plan's Redis, prefix and environment were loaded.
+	partial bool
 }
 
 // setup is all that a command needs to start. Nothing has been contacted yet.
@@ -112,7 +115,7 @@ func (l *loader) plan(in *invocation) (*plans.Plan, error) {
 		return &plans.Plan{Records: plans.Records{Prefix: catalog.DefaultPrefix}, Scripts: lua.Builtins()}, nil
 	}
 	path := cmp.Or(l.planPath, defaultPlan)
-	plan, err := in.readPlan(path)
+	plan, err := l.read(in, path)
 	if isStream(path) {
 		l.streamed = plan
 	}
@@ -122,9 +125,30 @@ func (l *loader) plan(in *invocation) (*plans.Plan, error) {
 	return plan, err
 }
 
-// readPlan loads one plan, and notes its files as inputs.
+// read loads the plan. The commands of an emergency need only its Redis, prefix and environment.
+func (l *loader) read(in *invocation, path string) (*plans.Plan, error) {
+	emergency := in.command == "rollback" || in.command == "status" || (in.command == "explain" && l.redisURL != "")
+	if !emergency {
+		return in.readPlan(path)
+	}
+	plan, err := in.readPlanWith(plans.LoadPartly, path)
+	if err != nil || plan.Skipped == nil {
+		return plan, err
+	}
+	l.partial, plan.Scripts = true, lua.Builtins()
+	in.complain(plan.Skipped)
+	fmt.Fprintf(in.Stderr, "routegate: %s goes on with only the plan's Redis, prefix and environment\n", in.command)
+	return plan, nil
+}
+
+// readPlan loads one whole plan.
 func (in *invocation) readPlan(path string) (*plans.Plan, error) {
-	plan, inputs, err := plans.LoadFrom(path, in.Stdin)
+	return in.readPlanWith(plans.LoadFrom, path)
+}
+
+// readPlanWith loads one plan, and notes its files as inputs.
+func (in *invocation) readPlanWith(load func(string, io.Reader) (*plans.Plan, []string, error), path string) (*plans.Plan, error) {
+	plan, inputs, err := load(path, in.Stdin)
 	in.inputs.add(path)
 	in.inputs.add(inputs...)
 	return plan, err
@@ -139,8 +163,8 @@ func isStream(path string) bool {
 	return err == nil && !info.Mode().IsRegular()
 }
 
-// hasPlan reports whether a plan was named, or lies in the working folder.
-func (l *loader) hasPlan() bool { return l.planPath != "" || hasDefaultPlan() }
+// hasPlan reports whether a plan was named, or lies in the working folder. One that loaded only in part counts as none.
+func (l *loader) hasPlan() bool { return !l.partial && (l.planPath != "" || hasDefaultPlan()) }
 
 func hasDefaultPlan() bool {
 	_, err := os.Lstat(defaultPlan)

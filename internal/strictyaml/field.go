@@ -24,6 +24,7 @@ type Field struct {
 	Blank    bool // "blank": an empty value is accepted, and leaves the zero value
 	None     bool // "none": [] is accepted, and gives an empty slice that is not nil
 	Switch   bool // "switch": for a pointer to a struct, true means {} and false means nil
+	Skipped  bool // "skipped": the key is accepted, even misspelt, and its value is not read
 
 	Type  reflect.Type
 	index []int
@@ -39,7 +40,8 @@ func Fields(t reflect.Type) []Field {
 		f := Field{
 			Key: key, Scalar: tag.Get("as"), Default: tag.Get("default"), Doc: tag.Get("doc"), Group: tag.Get("group"),
 			Required: option == "required", Blank: option == "blank", None: option == "none", Switch: option == "switch",
-			Type: member.Type, index: member.Index,
+			Skipped: option == "skipped",
+			Type:    member.Type, index: member.Index,
 		}
 		if option == "either" {
 			fields = append(fields, f.spread()...)

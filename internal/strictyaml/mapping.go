@@ -19,6 +19,7 @@ func (d *Decoder) structure(v reflect.Value, n node, own Field, at *Place) {
 	for _, f := range fields {
 		target, e := v.FieldByIndex(f.index), written[f.Key]
 		switch {
+		case f.Skipped:
 		case e != nil:
 			d.decode(target, e.value, f, d.valuePlace(*e, at.child(f.Key)))
 		case f.Required:
@@ -38,7 +39,7 @@ func (d *Decoder) merge(mappings []node, fields []Field, at *Place) map[string]*
 	merged := map[string]*entry{}
 	chosenIn := map[string]*File{}
 	for _, mapping := range mappings {
-		written := d.knownEntries(mapping, keysOf(fields), at)
+		written := d.knownEntries(mapping, fields, at)
 		for _, f := range fields {
 			e := written[f.Key]
 			if e == nil {
@@ -59,12 +60,17 @@ func (d *Decoder) merge(mappings []node, fields []Field, at *Place) map[string]*
 	return merged
 }
 
-// knownEntries returns one mapping's entries by key, and reports those that are not among keys.
-func (d *Decoder) knownEntries(n node, keys []string, at *Place) map[string]*entry {
+// knownEntries returns one mapping's entries by key, and reports those that are not among the fields.
+func (d *Decoder) knownEntries(n node, fields []Field, at *Place) map[string]*entry {
+	keys := keysOf(fields)
 	written := map[string]*entry{}
 	for _, e := range d.entries(n, at) {
 		if slices.Contains(keys, e.key.Value) {
 			written[e.key.Value] = &e
+			continue
+		}
+		closest := slices.Index(keys, Closest(e.key.Value, keys))
+		if closest >= 0 && fields[closest].Skipped {
 			continue
 		}
 		// A misspelt key is read as the one meant, which is then not reported as missing too.
