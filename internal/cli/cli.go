@@ -36,6 +36,8 @@ type Env struct {
 type invocation struct {
 	Env
 	app *cli.App
+	// words are the command line as it was typed.
+	words []string
 	// command is the name of the command, and args are its arguments, without the flags.
 	command string
 	args    []string
@@ -47,8 +49,9 @@ type invocation struct {
 
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
-	in := &invocation{Env: env, inputs: standingInputs(env.Getenv), progress: newProgress(env)}
+	in := &invocation{Env: env, words: args, inputs: standingInputs(env.Getenv), progress: newProgress(env)}
 	in.app = newApp(env)
+	in.app.CommandNotFound = in.noHelpTopic
 	words := append([]string{"routegate"}, args...)
 	for _, c := range commands() {
 		in.app.Commands = append(in.app.Commands, c.register(in))
@@ -68,16 +71,17 @@ func newApp(env Env) *cli.App {
 		Name:      "routegate",
 		Usage:     "check that every host has the fix for lost routes, then turn it on",
 		UsageText: "routegate COMMAND [flags]",
-		Description: "Start with `routegate demo`. Exit codes: 0 pass, 1 fail, 2 bad flags or plan,\n" +
+		Description: "Start with `routegate demo`. `routegate COMMAND --help` lists a command's flags,\n" +
+			"and `routegate --version` prints the version.\n\n" +
+			"Exit codes: 0 pass, 1 fail, 2 bad flags or plan,\n" +
 			"3 unknown (something could not be checked), 130 interrupted.",
 		Version: version(),
 		Writer:  env.Stdout, ErrWriter: env.Stderr,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Action:                    noCommand,
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
-			return fmt.Errorf("%w\nFlags go after the command, as in `routegate scan --redis ADDR`", err)
-		},
+		OnUsageError:              flagBeforeCommand,
+		CustomAppHelpTemplate:     appHelp(),
 	}
 }
 

@@ -10,14 +10,29 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// commands returns every command, in the order of the help. Each call makes
+// group is the commands that serve one purpose.
+type group struct {
+	title    string
+	commands []command
+}
+
+// groups returns every command, in the order of the help. Each call makes
 // new values, since a command keeps its flags' values in variables of its own.
-func commands() []command {
-	return []command{
-		demoCommand(), initCommand(), validateCommand(), scanCommand(), pinCommand(), verifyCommand(), preflightCommand(),
-		applyCommand(), rollbackCommand(), statusCommand(), watchCommand(), auditCommand(), explainCommand(), listCommand(), pruneCommand(),
-		completionCommand(),
+func groups() []group {
+	return []group{
+		{"Set up", []command{demoCommand(), initCommand(), validateCommand(), completionCommand()}},
+		{"Check and roll out", []command{scanCommand(), pinCommand(), verifyCommand(), preflightCommand(), applyCommand()}},
+		{"Follow or undo a rollout", []command{statusCommand(), watchCommand(), rollbackCommand()}},
+		{"Inspect and repair routes", []command{auditCommand(), explainCommand(), listCommand(), pruneCommand()}},
 	}
+}
+
+func commands() []command {
+	var all []command
+	for _, g := range groups() {
+		all = append(all, g.commands...)
+	}
+	return all
 }
 
 // command is one word of the command line, with all that belongs to it.
@@ -44,7 +59,7 @@ func (c command) register(in *invocation) *cli.Command {
 	return &cli.Command{
 		Name: c.name, Usage: c.summary, Description: c.help, ArgsUsage: c.args, Flags: flags,
 		HideHelpCommand: true, // or `routegate apply help` would exit 0
-		OnUsageError:    badFlag,
+		OnUsageError:    in.badFlag,
 		Action: func(parsed *cli.Context) error {
 			in.command, in.args = c.name, parsed.Args().Slice()
 			err := c.accept(parsed)
@@ -65,8 +80,8 @@ func (c command) accept(parsed *cli.Context) error {
 	args := parsed.Args().Slice()
 	switch {
 	case len(args) > 0 && c.args == "":
-		errs = append(errs, fmt.Errorf("%s takes no arguments, and was given %s\nName a plan with --plan FILE, and Redis with --redis ADDR",
-			c.name, shown(args[0])))
+		errs = append(errs, fmt.Errorf("%s takes no arguments, and was given %d\nName a plan with --plan FILE, and Redis with --redis ADDR",
+			c.name, len(args)))
 	case slices.ContainsFunc(args, hasLogin):
 		errs = append(errs, errors.New("a URL with a login belongs after --redis"))
 	}
