@@ -17,7 +17,7 @@ func TestLoadPartly(t *testing.T) {
 			t.Errorf("%s\ngives %+v, %v", rest, plan, err)
 		}
 	}
-	for _, fault := range []string{"environment: ${E}", "enviroment: a", "redis: {url: FILL_IN}", "url: a", "records: {prefx: a}", "extends: none", "a: ["} {
+	for _, fault := range []string{"environment: ${E}", "environmen: a", "redis: {url: FILL_IN}", "url: a", "records: {prefx: a}", "extends: none", "a: ["} {
 		if plan, _, err := LoadPartly("-", strings.NewReader(edited("", fault))); plan != nil || err == nil {
 			t.Errorf("%s gives %+v", fault, plan)
 		}
