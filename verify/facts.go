@@ -26,7 +26,7 @@ func (p *population) answers(at *address) bool {
 }
 
 func (j *judging) addressFacts(at *address) addressFacts {
-	failure, failed := at.failure()
+	failure, _ := at.failure()
 	absent, h := j.absent[at], j.hosts.at(at.ips())
 	remembered, wasNotCurrent := j.Earlier.notCurrent[at.addr]
 	wasNotCurrent = wasNotCurrent && j.began.Sub(remembered.heard) < QuietTime
@@ -39,8 +39,10 @@ func (j *judging) addressFacts(at *address) addressFacts {
 		lastLife = last.lastLife()
 	}
 	writes := slices.ContainsFunc(absent, func(i *instance) bool { return j.recent(i.lastLife()) })
+	newcomer := !j.dials() && at.claim == listed && len(h.reporting) == 0 && h.lastConnect.After(lastLife.Add(switchTime))
+	lacksPort := j.dials() && at.claim == listed && at.ip.IsValid() && at.addr.Port == 0 && len(j.answering[at]) == 0
 	return addressFacts{
-		unreadable:    failed && (failure.Outcome == probe.Unchecked || (garbled && mayBePublisher)),
+		unreadable:    lacksPort || failure.Outcome == probe.Unchecked || (garbled && mayBePublisher),
 		answers:       j.answers(at),
 		listed:        at.claim == listed,
 		named:         at.claim >= named || len(absent) > 0,
@@ -49,7 +51,7 @@ func (j *judging) addressFacts(at *address) addressFacts {
 		quiet:         !h.sendsCommands(j.began) && !writes && h.refusedAt.IsZero(),
 		waived:        len(j.waivers.forAddress(at, len(j.answering[at]))) > 0,
 		lastHadFix:    last != nil && last.hasFix(j.requirement),
-		newcomer:      !j.dials() && at.claim == listed && len(h.reporting) == 0 && h.lastConnect.After(lastLife.Add(switchTime)),
+		unasked:       at.unresolved != "" || newcomer,
 		gateHasPlan:   j.GateHasPlan,
 	}
 }

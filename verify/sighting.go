@@ -65,7 +65,7 @@ const (
 func sightings(r rules, s survey) []sighting {
 	return slices.Concat(
 		fromInventory(s.listings),
-		fromEarlierRound(s.Earlier, s.began),
+		fromEarlierRound(s.Earlier),
 		fromHeartbeats(s.Heartbeats),
 		fromRecords(s.Owners),
 		fromWaivers(r.plan.Waivers, s.Evidence, s.began),
@@ -79,20 +79,19 @@ func fromInventory(listings []listing) []sighting {
 	for _, l := range listings {
 		for _, member := range l.members {
 			found = append(found, sighting{
-				source: l.source, addr: member.Addr, workload: member.Workload, origin: operator, ask: askAlways, claim: listed,
+				source: l.source, addr: member.Addr, workload: member.Workload, otherIPs: member.OtherIPs,
+				origin: operator, ask: askAlways, claim: listed,
 			})
 		}
 	}
 	return found
 }
 
-func fromEarlierRound(earlier Memory, now time.Time) []sighting {
+func fromEarlierRound(earlier Memory) []sighting {
 	var found []sighting
 	for _, addr := range slices.SortedFunc(maps.Keys(earlier.notCurrent), compareAddrs) {
 		known := earlier.notCurrent[addr]
-		if now.Sub(known.heard) < QuietTime {
-			found = append(found, sighting{source: sourceEarlier, addr: addr, names: known.names, origin: known.origin, ask: askAlways, claim: named})
-		}
+		found = append(found, sighting{source: sourceEarlier, addr: addr, names: known.names, origin: known.origin, ask: askAlways, claim: named})
 	}
 	return found
 }

@@ -24,8 +24,9 @@ type addressFacts struct {
 	waived bool
 	// lastHadFix: the instance that used it last is known to have the fix.
 	lastHadFix bool
-	// newcomer: its host has connected to Redis since, and the probe cannot ask what that is.
-	newcomer bool
+	// unasked: something may run there that the probe cannot ask, because the name does not
+	// resolve, or because only heartbeats are read and its host has connected to Redis since.
+	unasked bool
 	// gateHasPlan: the gate is open with this plan's requirement.
 	gateHasPlan bool
 }
@@ -43,7 +44,7 @@ func judgeAddress(a addressFacts) State {
 		return instancesDecide
 	case a.waived && a.quiet:
 		return Waived
-	case a.gateHasPlan && (down || a.lastHadFix) && !a.newcomer:
+	case a.gateHasPlan && (down || a.lastHadFix) && !a.unasked:
 		return Silent
 	}
 	return Unknown

@@ -41,7 +41,7 @@ func TestJudgeAddress(t *testing.T) {
 		"gate open, refuses":            {facts{listed: true, named: true, gateHasPlan: true, refuses: true}, Silent},
 		"gate open, quiet":              {facts{listed: true, named: true, gateHasPlan: true, quiet: true}, Silent},
 		"gate open, last had the fix":   {facts{listed: true, named: true, gateHasPlan: true, lastHadFix: true}, Silent},
-		"gate open, a newcomer":         {facts{listed: true, named: true, gateHasPlan: true, lastHadFix: true, quiet: true, newcomer: true}, Unknown},
+		"gate open, a newcomer":         {facts{listed: true, named: true, gateHasPlan: true, lastHadFix: true, quiet: true, unasked: true}, Unknown},
 		"gate open, hangs and sends":    {facts{listed: true, named: true, gateHasPlan: true}, Unknown},
 		"gate closed, however harmless": {facts{listed: true, named: true, refuses: true, quiet: true, lastHadFix: true}, Unknown},
 	} {

@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,7 +16,6 @@ import (
 
 	"example.com/routegate/internal/rediscall"
 	"example.com/routegate/internal/secret"
-	"example.com/routegate/plans/connect"
 )
 
 // trouble is an error that knows its cause. what follows the node's name.
@@ -91,8 +91,8 @@ func (n Node) diagnose(err error) trouble {
 	if notWhereListed && n.hint != "" {
 		t.hint = n.hint
 	}
-	if t.cause == BadLogin && n.pool.conn.PasswordWithheld {
-		t.hint = connect.WithheldHint
+	if t.cause == BadLogin {
+		t.hint = cmp.Or(n.pool.conn.LoginHint(), t.hint)
 	}
 	if n.endpoint.sentinel && t.cause == BadLogin {
 		t.hint = "Sentinel has its own login: check username and password_env under redis.sentinel."
