@@ -171,6 +171,7 @@ func (ro *Rollout) awaitAcknowledgements(ctx context.Context, r *Result, deadlin
 			return
 		}
 		if ro.OnWait != nil {
+			r.WaitsUntil = deadline
 			ro.OnWait(*r)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"example.com/routegate/internal/finding"
@@ -169,4 +170,39 @@ func (d *drift) observeNodes(r *Result) []string {
 	}
 	d.nodes = nodes
 	return events
+}
+
+// events are what has happened beside the rounds since the last report. It is safe for concurrent use.
+type events struct {
+	mu    sync.Mutex
+	lines []string
+	// urgent has a signal while some of them should not wait for the next round.
+	urgent chan struct{}
+}
+
+// addQuietly leaves the line for the next round.
+func (e *events) addQuietly(line string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.lines = append(e.lines, line)
+}
+
+func (e *events) add(line string) {
+	e.addQuietly(line)
+	select {
+	case e.urgent <- struct{}{}:
+	default:
+	}
+}
+
+func (e *events) take() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	lines := e.lines
+	e.lines = nil
+	select {
+	case <-e.urgent:
+	default:
+	}
+	return lines
 }

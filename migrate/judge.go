@@ -69,6 +69,9 @@ func (s scope) checks() []Check {
 
 func (ro *Rollout) judgeRecords(r *Result, s scope, f facts) {
 	limits := ro.Plan.Records
+	if s.beforeDeploy {
+		limits.MaxLegacy = nil // old builds are still writing them
+	}
 	r.Records = new(f.census.Census)
 	if f.orphans != nil && f.orphans.Sound() {
 		r.countOrphans(f.orphans)
@@ -138,6 +141,9 @@ func (ro *Rollout) judgeFence(r *Result, s scope, f facts) {
 		Roster: f.fleet.roster, Hosts: f.fleet.clients.Hosts, Unverifiable: f.census.Unverifiable, Gate: f.gate.Reading,
 	}, s.downgrades())
 	findings := slices.Concat(f.fence.Findings(s.fencePurpose(), f.gate.Intended().Enabled), objections.Findings())
+	if s.beforeDeploy {
+		findings = append(findings, fence.NotAllowedYet(f.fence.Plan.Unpinned())...)
+	}
 	if r.Fence != nil || len(findings) > 0 {
 		r.add(CheckFence, findings...)
 	}

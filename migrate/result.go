@@ -9,6 +9,7 @@ import (
 	"example.com/routegate/migrate/audit"
 	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/gatekeeper"
+	"example.com/routegate/migrate/heal"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
@@ -46,6 +47,8 @@ type Result struct {
 	// Ticket is set by the commands that change something.
 	Ticket *Ticket `json:"ticket,omitempty"`
 	DryRun bool    `json:"dry_run,omitempty"`
+	// BeforeDeploy is set if outdated publishers were expected.
+	BeforeDeploy bool `json:"before_deploy,omitempty"`
 	// Only is the wave that the verdict is limited to.
 	Only     []string          `json:"only,omitempty"`
 	Verdict  finding.Verdict   `json:"verdict"`
@@ -59,6 +62,7 @@ type Result struct {
 	Gate         *Gate          `json:"gate,omitempty"`
 	Fence        *fence.Section `json:"fence,omitempty"`
 	Audit        *audit.Result  `json:"audit,omitempty"`
+	Healing      *heal.Summary  `json:"healing,omitempty"`
 	Record       *Explanation   `json:"record,omitempty"`
 	Prune        *Pruning       `json:"prune,omitempty"`
 	Changes      *Changes       `json:"changes,omitempty"`
@@ -66,6 +70,8 @@ type Result struct {
 	// ExpectedPass is when expiry alone will have brought the legacy records within their limit.
 	ExpectedPass time.Time `json:"expected_pass_at,omitzero"`
 
+	// WaitsUntil is the end of --wait, in a result after which the command goes on.
+	WaitsUntil time.Time `json:"-"`
 	// OrphansKnown is set if the hosts have spoken for every record, and every running sandbox has its route.
 	OrphansKnown bool `json:"-"`
 	// GateUnconfirmed is set if the gate may or may not have changed, and FenceLeft if a rollback may have left the fence up.

@@ -113,9 +113,13 @@ func (ro *Rollout) Verify(ctx context.Context) Result {
 	return r
 }
 
-// Preflight makes every check, and writes nothing.
-func (ro *Rollout) Preflight(ctx context.Context) Result {
-	return ro.check(ctx, everything("preflight"))
+// Preflight makes every check, and writes nothing. With beforeDeploy, outdated publishers and their records pass.
+func (ro *Rollout) Preflight(ctx context.Context, beforeDeploy bool) Result {
+	s := everything("preflight")
+	s.beforeDeploy = beforeDeploy
+	r := ro.check(ctx, s)
+	r.BeforeDeploy = beforeDeploy
+	return r
 }
 
 // Status reads the gate, its history and who has applied it, and looks for a fence on the nodes that answer.

@@ -32,6 +32,8 @@ type scope struct {
 	command                            string
 	gate, records, scripts, publishers bool
 	effect                             effect
+	// beforeDeploy expects what a deploy is about to put right.
+	beforeDeploy bool
 	// apply is set for apply, with or without --dry-run.
 	apply *ApplyOptions
 }
@@ -43,7 +45,7 @@ func everything(command string) scope {
 func (s scope) downgrades() bool { return s.apply != nil && s.apply.Downgrade }
 
 func (s scope) fencePurpose() fence.Purpose {
-	return fence.Purpose{Repairs: s.effect != readOnly, Applies: s.apply != nil}
+	return fence.Purpose{Repairs: s.effect != readOnly, Applies: s.apply != nil || s.beforeDeploy}
 }
 
 // effort is how much of the earlier rounds' work a round does again.
@@ -167,7 +169,7 @@ func (ro *Rollout) round(ctx context.Context, s scope, writes *feed.Feed, m memo
 func (ro *Rollout) readGate(ctx context.Context, s scope, node shards.Node, first *gate.State) (*gatekeeper.Check, *fence.Plan, error) {
 	intent := gatekeeper.Intent{
 		Environment: ro.Plan.Environment, Requirement: verify.Requirement(ro.Plan), FirstEpoch: gatekeeper.NotRead,
-		Applies: s.apply != nil, Writes: s.effect == applies, Downgrade: s.downgrades(), AfterRollback: s.apply != nil && s.apply.AfterRollback,
+		Applies: s.apply != nil || s.beforeDeploy, Writes: s.effect == applies, Downgrade: s.downgrades(), AfterRollback: s.apply != nil && s.apply.AfterRollback,
 	}
 	if first != nil {
 		intent.FirstEpoch = first.Epoch
@@ -208,7 +210,7 @@ func (s scope) depth(g *gatekeeper.Check, earlier scripts, t shards.Topology) pi
 
 // evidence is what the round knows of the publishers before it asks who is connected.
 func evidence(s scope, f facts, writes *feed.Feed, earlier verify.Memory) verify.Evidence {
-	e := verify.Evidence{Owners: f.census.Holdings(), Earlier: earlier, AskEveryClient: f.effort == fromScratch}
+	e := verify.Evidence{Owners: f.census.Holdings(), Earlier: earlier, AskEveryClient: f.effort == fromScratch, BeforeDeploy: s.beforeDeploy}
 	if writes != nil {
 		writes.AddWriters(e.Owners, time.Now())
 	}

@@ -46,6 +46,7 @@ func (ro *Rollout) run(ctx context.Context, s scope, then commit) (facts, *Resul
 			step.effort, step.pause = fromScratch, min(time.Duration(contention-1)*roundPause/4, roundPause)
 		}
 		if ro.OnWait != nil && step.pause > 0 {
+			r.WaitsUntil = now.deadline
 			ro.OnWait(*r)
 		}
 		if !shards.Pause(ctx, step.pause) {

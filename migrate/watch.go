@@ -9,6 +9,7 @@ import (
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/fence"
+	"example.com/routegate/migrate/heal"
 	"example.com/routegate/migrate/shards"
 )
 
@@ -33,6 +34,8 @@ type Watcher struct {
 	Interval time.Duration
 	// Repin loads the scripts in every round, and keeps the fence as the gate wants it.
 	Repin bool
+	// Heal puts back the routes of running sandboxes. It needs the gRPC probe.
+	Heal bool
 	// Report is given each round's result, with Changes set if it differs from the one before.
 	Report func(Result)
 
@@ -41,6 +44,9 @@ type Watcher struct {
 	drift  drift
 	memory memory
 	events events
+	// healer is nil without Heal. healing names the Redis and the prefix that its records are from.
+	healer  *heal.Healer
+	healing string
 	// refusal is why the files cannot be used as they are now.
 	refusal error
 }
@@ -67,11 +73,17 @@ func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 	}
 	// The scan and the proofs may be for another plan. Outdated publishers must not be forgotten.
 	w.memory = memory{roster: w.memory.roster}
+	w.events.urgent = make(chan struct{}, 1)
 	s := everything("watch")
 	if w.Repin {
 		s.effect = repairs
 		beside.Go(func() { w.keepFence(ctx, ro) })
 	}
+	if healing := w.redis + " " + ro.Plan.Records.Prefix; w.Heal && healing != w.healing {
+		w.healing, w.healer = healing, heal.New(ro.Plan.Records.Prefix, func(r heal.Repair) { w.events.addQuietly(r.String()) })
+	}
+	// The healer starts after the first round that shows that the plan is for this Redis.
+	startHealer := sync.OnceFunc(func() { beside.Go(func() { w.heal(ctx, ro) }) })
 	writes := feed.New(ro.Pool, ro.Plan.Records.Prefix, true)
 	defer writes.Close()
 
@@ -80,12 +92,16 @@ func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 		if ctx.Err() != nil {
 			return
 		}
+		if w.healer != nil && f.fleet != nil && f.unreached == nil {
+			w.healer.SetRoster(f.fleet.roster)
+			startHealer()
+		}
 		w.report(ctx, ro, s, f)
 		w.memory = m
 		w.memory.scripts.unused = m.scripts.unused && !m.scripts.loaded
 
 		pause := max(quickPause, pausePerPublisher*time.Duration(w.drift.publishers))
-		if !awaitNews(ctx, writes.News(), w.events.arrived(), min(w.Interval, pause)) {
+		if !awaitNews(ctx, writes.News(), w.events.urgent, min(w.Interval, pause)) {
 			return
 		}
 		e = reuseScan
@@ -99,6 +115,10 @@ func (w *Watcher) report(ctx context.Context, ro *Rollout, s scope, f facts) {
 	r := ro.judge(s, f)
 	if w.refusal != nil {
 		r.add(CheckPlan, badInput("watch", w.refusal, "The plan from before stays in force. Correct the file, and watch takes it up."))
+	}
+	if w.healer != nil {
+		r.Healing = new(w.healer.Summary())
+		r.add(CheckRoutes, r.Healing.Findings()...)
 	}
 	happened := w.events.take()
 	if f.scripts != nil {
@@ -130,44 +150,11 @@ func (w *Watcher) keepFence(ctx context.Context, ro *Rollout) {
 	}).Run(ctx)
 }
 
-// events are what has happened since the last report. It is safe for concurrent use.
-type events struct {
-	mu     sync.Mutex
-	lines  []string
-	signal chan struct{}
-}
-
-func (e *events) add(line string) {
-	signal := e.arrived()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.lines = append(e.lines, line)
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// arrived signals that there is something to take.
-func (e *events) arrived() chan struct{} {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.signal == nil {
-		e.signal = make(chan struct{}, 1)
-	}
-	return e.signal
-}
-
-func (e *events) take() []string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	lines := e.lines
-	e.lines = nil
-	select {
-	case <-e.signal:
-	default:
-	}
-	return lines
+// heal works between the rounds, on connections of its own.
+func (w *Watcher) heal(ctx context.Context, ro *Rollout) {
+	pool := shards.Open(ctx, ro.Pool.Connection())
+	defer pool.Close()
+	w.healer.Run(ctx, pool, ro.Verifier.Relist)
 }
 
 // nextScan is when a scan is due although the feed has not broken.

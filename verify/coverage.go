@@ -82,7 +82,7 @@ func (j *judging) countCurrent() count {
 	if j.cutShort || !j.wave.whole() || len(j.roster.Publishers) == 0 {
 		return count{}
 	}
-	current := slices.DeleteFunc(slices.Clone(j.instances), func(i *instance) bool { return j.states[i] != Current })
+	current := slices.DeleteFunc(slices.Clone(j.instances), func(i *instance) bool { return j.states[i] != Current && !j.awaitsDeploy(i) })
 	c := count{current: distinct(current), wanted: max(j.plan.AtLeast, 1)}
 	possible := c.current
 	for _, p := range j.roster.Publishers {

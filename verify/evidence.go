@@ -28,6 +28,8 @@ type Evidence struct {
 
 	// AskEveryClient also asks the connected hosts that were no publishers a moment ago.
 	AskEveryClient bool
+	// BeforeDeploy lets outdated publishers pass, and count towards at_least.
+	BeforeDeploy bool
 	// ChangesGate is set if the gate will change on the strength of this round.
 	ChangesGate bool
 	// WithLists also asks each publisher what it runs. Records may be deleted on the strength of such a round.

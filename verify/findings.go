@@ -151,7 +151,7 @@ func (p problem) finding(level finding.Level) finding.Finding {
 
 func (r Roster) findingsAbout(p Publisher, flags string) []finding.Finding {
 	var findings []finding.Finding
-	if p.problem.kind != none {
+	if p.problem.kind != none && !p.awaitsDeploy {
 		words := wordings[p.problem.kind]
 		if p.State != Replaced && !p.Reports {
 			words.hint = strings.TrimSpace(words.hint + " " + r.DeadHint(p.Owners, flags))

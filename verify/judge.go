@@ -107,3 +107,5 @@ func comparePublishers(a, b Publisher) int {
 	return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.State, b.State),
 		slices.Compare(a.Workloads, b.Workloads), cmp.Compare(a.Records, b.Records))
 }
+
+func (j *judging) awaitsDeploy(i *instance) bool { return j.BeforeDeploy && j.states[i] == Outdated }

@@ -34,15 +34,12 @@ func (l *List) add(more probe.List, m mask) {
 }
 
 func (j *judging) lists() (Lists, map[string][]probe.Target) {
-	if !j.WithLists {
-		return nil, nil
-	}
 	lists, targets := Lists{}, map[string][]probe.Target{}
 	for _, i := range j.instances {
 		for _, at := range i.addresses {
 			targets[i.key()] = append(targets[i.key()], at.targets...)
 		}
-		if !i.live() || i.answer.BuildsOnly {
+		if !j.WithLists || !i.live() || i.answer.BuildsOnly {
 			continue
 		}
 		list := List{Addr: j.mask.name(cmp.Or(i.addrInRedis, i.id))}
@@ -61,6 +58,17 @@ func (j *judging) lists() (Lists, map[string][]probe.Target) {
 		lists[i.key()] = list
 	}
 	return lists, targets
+}
+
+// Probed gives the address of each instance that has answered the probe as a publisher of routes.
+func (r Roster) Probed() map[string]string {
+	addrs := map[string]string{}
+	for _, p := range r.Publishers {
+		if p.probed && p.Instance != "" {
+			addrs[p.Instance] = p.Addr
+		}
+	}
+	return addrs
 }
 
 // Relist asks some instances of a roster what they run now. The result has those of them that answer.

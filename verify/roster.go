@@ -3,6 +3,7 @@ package verify
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/route"
@@ -58,7 +59,14 @@ type Publisher struct {
 	// Owners are those whose records it accounts for.
 	Owners []route.Owner `json:"-"`
 
+	// LastExpiry is when the last of its records that expire does so.
+	LastExpiry time.Time `json:"-"`
+
 	builds []gate.Build
+	// probed is set if it has answered the probe, and not as a builder of templates alone.
+	probed bool
+	// awaitsDeploy is set if it is outdated, and that is expected.
+	awaitsDeploy bool
 	// problem explains its state, unless it is simply current.
 	problem problem
 	// legacyAfterOpen is set if it writes legacy records under the open gate.
@@ -68,7 +76,9 @@ type Publisher struct {
 }
 
 // Blocks reports whether its state keeps the fleet from passing.
-func (p Publisher) Blocks() bool { return p.State == Outdated || p.State == Unknown }
+func (p Publisher) Blocks() bool {
+	return (p.State == Outdated && !p.awaitsDeploy) || p.State == Unknown
+}
 
 // Standing is what a round knows of the owner of some records.
 type Standing struct {
@@ -155,9 +165,9 @@ func (r Roster) Against(required gate.Requirement) gate.Standing {
 	return gate.Current
 }
 
-// Stock returns the current publishers that send no heartbeats, and so do not say which scripts they run.
+// Stock returns the publishers that are current or about to be, and send no heartbeats, and so do not say which scripts they run.
 func (r Roster) Stock() []Publisher {
-	return slices.DeleteFunc(slices.Clone(r.Publishers), func(p Publisher) bool { return p.State != Current || p.Heartbeat })
+	return slices.DeleteFunc(slices.Clone(r.Publishers), func(p Publisher) bool { return (p.State != Current && !p.awaitsDeploy) || p.Heartbeat })
 }
 
 // AnyReports reports whether a single publisher answers. If none does, the fault may lie with this machine's network.

@@ -3,6 +3,8 @@ package verify
 import (
 	"net/netip"
 	"slices"
+
+	"example.com/routegate/internal/route"
 )
 
 // row is what becomes one Publisher: an instance, or an address that does not answer with the instances said to be there.
@@ -119,7 +121,9 @@ func (j *judging) describe(r *row) Publisher {
 			}
 		}
 		p.Reports, p.Heartbeat, p.severalAddresses = i.live(), p.Heartbeat || i.heartbeat != nil, i.probed && len(i.addresses) > 1
-		p.legacyAfterOpen = p.legacyAfterOpen || ((i.live() || j.states[i] == Silent) && j.legacyAfterOpen(i))
+		p.probed, p.awaitsDeploy = i.probed && !i.answer.BuildsOnly, j.awaitsDeploy(i)
+		p.LastExpiry = route.Later(p.LastExpiry, i.held.LastExpiry)
+		p.legacyAfterOpen = p.legacyAfterOpen || (!p.awaitsDeploy && (i.live() || j.states[i] == Silent) && j.legacyAfterOpen(i))
 		p.Records, p.Owners, p.IPs = p.Records+i.held.Records, append(p.Owners, i.owners...), append(p.IPs, i.otherIPs...)
 		addr, sources = i.addrInRedis, append(sources, i.sources...)
 	}

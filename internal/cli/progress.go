@@ -3,25 +3,25 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 
 	"example.com/routegate/internal/cli/report"
-	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate"
 )
 
 const (
 	// barDelay keeps quick work from flashing a bar.
 	barDelay = 200 * time.Millisecond
-	// A pipe gets a line at once, and then at doubling intervals that start with this one.
+	// While nothing changes, a pipe gets a line at doubling intervals that start with this one.
 	firstLineGap = 10 * time.Second
 )
 
-// progress shows on stderr that a command is at work. A terminal gets one line
-// that is redrawn; a pipe gets a few plain lines, and only while waiting.
+// progress shows on stderr that a command is at work. A terminal gets a bar or a picture
+// that is redrawn; a pipe gets plain lines, and only while waiting.
 type progress struct {
 	out   io.Writer
 	width int
@@ -31,9 +31,12 @@ type progress struct {
 	started time.Time
 	bar     *progressbar.ProgressBar
 	done    int
-	drawn   bool
+	// drawn counts the lines that are on the terminal.
+	drawn int
 	// waits is set once the command starts to wait. From then on no bar is drawn.
-	waits    bool
+	waits bool
+	// state is what the last line to a pipe was about.
+	state    string
 	nextLine time.Time
 	lineGap  time.Duration
 }
@@ -67,7 +70,7 @@ func (p *progress) step(label, unit string) func(done, total int) {
 		if time.Since(p.started) < barDelay {
 			return
 		}
-		p.drawn = true
+		p.drawn = 1
 		_ = p.bar.Set(done)
 	}
 }
@@ -76,16 +79,23 @@ func (p *progress) waiting(r migrate.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waits = true
-	line := "Waiting: " + report.Progress(r)
-	switch {
-	case p.width > 0:
+	now := time.Now()
+	if p.width > 0 {
 		p.erase()
-		p.drawn = true
-		fmt.Fprint(p.out, prose.Clip(line, max(p.width-1, 20)))
-	case time.Now().After(p.nextLine):
-		fmt.Fprintln(p.out, line)
-		p.nextLine, p.lineGap = time.Now().Add(p.lineGap), 2*p.lineGap
+		lines := report.Picture(r, max(p.width-1, 20), now)
+		p.drawn = len(lines)
+		fmt.Fprint(p.out, strings.Join(lines, "\n"))
+		return
 	}
+	line, state := report.Progress(r, now)
+	if state == p.state && now.Before(p.nextLine) {
+		return
+	}
+	fmt.Fprintln(p.out, line)
+	if state != p.state {
+		p.lineGap = firstLineGap
+	}
+	p.state, p.nextLine, p.lineGap = state, now.Add(p.lineGap), 2*p.lineGap
 }
 
 // clear makes way for the result.
@@ -97,8 +107,9 @@ func (p *progress) clear() {
 }
 
 func (p *progress) erase() {
-	if p.drawn {
-		fmt.Fprint(p.out, "\r\x1b[K")
+	const clearLine, lineUp = "\r\x1b[K", "\x1b[A"
+	if p.drawn > 0 {
+		fmt.Fprint(p.out, clearLine+strings.Repeat(lineUp+clearLine, p.drawn-1))
 	}
-	p.drawn = false
+	p.drawn = 0
 }

@@ -16,10 +16,10 @@ import (
 // watcher holds watch's flags.
 type watcher struct {
 	session
-	interval time.Duration
-	repin    bool
-	listen   string
-	rate     int
+	interval    time.Duration
+	repin, heal bool
+	listen      string
+	rate        int
 }
 
 func watchCommand() command {
@@ -31,11 +31,12 @@ func watchCommand() command {
 It follows writes as they happen, and takes up an edited plan or secret.
 
 Example:
-  routegate watch --repin --listen 127.0.0.1:9464`,
+  routegate watch --heal --repin --listen 127.0.0.1:9464`,
 		flags: w.flags(
 			valueFlag(&w.interval, "interval", "pause for at most `DURATION` (default: 1m)", parseInterval),
 			switchFlag(&w.repin, "repin", "restore lost scripts, and keep the fence as the gate wants it"),
-			textFlag(&w.listen, "listen", "serve /metrics and /healthz on `ADDR`"),
+			switchFlag(&w.heal, "heal", "put back the lost routes of running sandboxes"),
+			textFlag(&w.listen, "listen", "serve the report, /metrics and /healthz on `ADDR`"),
 			rateFlag(&w.rate),
 		),
 		output: &w.output,
@@ -54,7 +55,7 @@ func parseInterval(text string) (time.Duration, error) {
 func (w *watcher) run(ctx context.Context, in *invocation) error {
 	files := newFileWatch(in)
 	defer files.stop()
-	loaded, err := w.prepare(in)
+	loaded, err := w.prepareRounds(in)
 	if err != nil {
 		return err
 	}
@@ -71,11 +72,11 @@ func (w *watcher) run(ctx context.Context, in *invocation) error {
 	limited, cancel := w.withTimeout(ctx)
 	defer cancel()
 	in.exit = exitUnknown
-	rounds := &migrate.Watcher{Interval: w.interval, Repin: w.repin, Report: func(result migrate.Result) {
+	rounds := &migrate.Watcher{Interval: w.interval, Repin: w.repin, Heal: w.heal, Report: func(result migrate.Result) {
 		r := report.Report{Result: result, View: w.view}
 		// This is the exit code if --timeout ends watch. It is never a pass: the round that was cut short might have failed.
 		in.exit = cmp.Or(exitCode(r.Verdict), exitUnknown)
-		state.roundEnded(r.Render(report.Prometheus, report.Style{}))
+		state.roundEnded(r)
 		w.publish(in, r)
 	}}
 	for {
@@ -85,7 +86,7 @@ func (w *watcher) run(ctx context.Context, in *invocation) error {
 		}
 		// The files are noted first, so that a change during the reload leads to another.
 		files.remember(loaded.Plan)
-		reloaded, err := w.prepare(in)
+		reloaded, err := w.prepareRounds(in)
 		rounds.Reloaded(reloadEvent(loaded, reloaded), err)
 		if err == nil {
 			loaded = reloaded
@@ -98,6 +99,15 @@ func (w *watcher) run(ctx context.Context, in *invocation) error {
 		in.exit = exitPass // a signal is the usual way to stop watch
 	}
 	return nil
+}
+
+func (w *watcher) prepareRounds(in *invocation) (*setup, error) {
+	loaded, err := w.prepare(in)
+	if err == nil && w.heal && loaded.Plan.Publishers.Probe.Type != plans.ProbeGRPC {
+		return nil, fmt.Errorf("--heal asks each host what it runs, which takes the grpc probe, and the plan has the %s probe\n"+
+			"Set publishers.probe.type to grpc, or leave --heal out", loaded.Plan.Publishers.Probe.Type)
+	}
+	return loaded, err
 }
 
 // watchUntilChange makes rounds with one setup, until one of its files changes or ctx ends.

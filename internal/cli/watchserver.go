@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 
+	"example.com/routegate/internal/cli/report"
 	"example.com/routegate/internal/prose"
 )
 
@@ -22,8 +23,8 @@ type watchState struct {
 
 	mu       sync.Mutex
 	lastWork time.Time
-	// metrics is nil until the first round has ended.
-	metrics []byte
+	// pages is nil until the first round has ended.
+	pages map[report.Format][]byte
 }
 
 func newWatchState(interval time.Duration) *watchState {
@@ -37,10 +38,11 @@ func (s *watchState) atWork() {
 	s.lastWork = time.Now()
 }
 
-func (s *watchState) roundEnded(metrics []byte) {
+func (s *watchState) roundEnded(r report.Report) {
+	pages := map[report.Format][]byte{report.Text: r.Render(report.Text, report.Style{}), report.Prometheus: r.Render(report.Prometheus, report.Style{})}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lastWork, s.metrics = time.Now(), metrics
+	s.lastWork, s.pages = time.Now(), pages
 }
 
 func (s *watchState) serve(addr string) (stop func(), err error) {
@@ -49,23 +51,28 @@ func (s *watchState) serve(addr string) (stop func(), err error) {
 		return nil, fmt.Errorf("--listen: %w\nName a free address, such as 127.0.0.1:9464", err)
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /metrics", s.serveMetrics)
+	mux.HandleFunc("GET /{$}", s.page(report.Text, "text/plain; charset=utf-8"))
+	mux.HandleFunc("GET /metrics", s.page(report.Prometheus, string(expfmt.NewFormat(expfmt.TypeTextPlain))))
 	mux.HandleFunc("GET /healthz", s.serveHealth)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	return func() { _ = server.Close() }, nil
 }
 
-func (s *watchState) serveMetrics(w http.ResponseWriter, _ *http.Request) {
-	s.mu.Lock()
-	metrics := s.metrics
-	s.mu.Unlock()
-	if metrics == nil {
-		http.Error(w, "the first round has not ended", http.StatusServiceUnavailable)
-		return
+// page serves the last round's report in one format.
+func (s *watchState) page(format report.Format, contentType string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		s.mu.Lock()
+		page := s.pages[format]
+		s.mu.Unlock()
+		if page == nil {
+			http.Error(w, "the first round has not ended", http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", contentType)
+		w.Header().Set("X-Content-Type-Options", "nosniff") // the report holds foreign text
+		_, _ = w.Write(page)
 	}
-	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
-	_, _ = w.Write(metrics)
 }
 
 // serveHealth ignores the verdict: restarting the watcher mends neither Redis nor the fleet.

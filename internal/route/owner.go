@@ -30,6 +30,8 @@ type Holdings struct {
 	Records int
 	// Legacy and NeverExpire count some of them.
 	Legacy, NeverExpire int
+	// LastExpiry is when the last of those that expire does so.
+	LastExpiry time.Time
 	Writes
 }
 
@@ -38,6 +40,7 @@ func (h *Holdings) Add(other Holdings) {
 	h.Records += other.Records
 	h.Legacy += other.Legacy
 	h.NeverExpire += other.NeverExpire
+	h.LastExpiry = Later(h.LastExpiry, other.LastExpiry)
 	h.Merge(other.Writes)
 }
 

@@ -40,7 +40,7 @@ type following struct {
 	end           context.CancelFunc
 	group         *errgroup.Group
 	topology      shards.Topology
-	subscriptions []*subscription
+	subscriptions []*Subscription
 }
 
 // New contacts nothing. With mirrors, the feed also keeps about 100 bytes for each record.
@@ -155,8 +155,8 @@ func (f *Feed) follow(ctx context.Context) (*following, *shards.Fault) {
 	ctx, end := context.WithCancel(ctx)
 	group, life := errgroup.WithContext(ctx)
 	primaries := topology.Serving()
-	subscriptions, errs := make([]*subscription, len(primaries)), make([]error, len(primaries))
-	shards.Each(primaries, func(i int) { subscriptions[i], errs[i] = subscribe(life, primaries[i], f.prefix) })
+	subscriptions, errs := make([]*Subscription, len(primaries)), make([]error, len(primaries))
+	shards.Each(primaries, func(i int) { subscriptions[i], errs[i] = Subscribe(life, primaries[i], f.prefix) })
 	for i, err := range errs {
 		if err != nil {
 			end()
@@ -164,7 +164,7 @@ func (f *Feed) follow(ctx context.Context) (*following, *shards.Fault) {
 		}
 	}
 	for _, s := range subscriptions {
-		group.Go(func() error { return s.listen(life) })
+		group.Go(func() error { return s.Listen(life) })
 		group.Go(func() error { return s.keepReading(life, f.changed) })
 	}
 	context.AfterFunc(life, func() { signal(f.news) })

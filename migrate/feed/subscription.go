@@ -3,6 +3,8 @@ package feed
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,8 +28,8 @@ var (
 	errSilent = errors.New("the feed did not answer in time")
 )
 
-// subscription follows the keys that change on one primary. Its first error ends it.
-type subscription struct {
+// Subscription follows the keys that change on one primary. Its first error ends it.
+type Subscription struct {
 	node   shards.Node
 	client *redis.Client
 	pubsub *redis.PubSub
@@ -40,8 +42,8 @@ type subscription struct {
 	reading sync.Mutex
 }
 
-// subscribe opens a connection of its own, on which Redis names each key under prefix that changes.
-func subscribe(ctx context.Context, node shards.Node, prefix string) (*subscription, error) {
+// Subscribe opens a connection of its own, on which Redis names each key under prefix that changes.
+func Subscribe(ctx context.Context, node shards.Node, prefix string) (*Subscription, error) {
 	options := *node.Client.Options()
 	greet := options.OnConnect
 	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
@@ -59,12 +61,12 @@ func subscribe(ctx context.Context, node shards.Node, prefix string) (*subscript
 		return conn.Do(ctx, "CLIENT", "TRACKING", "ON", "REDIRECT", id, "BCAST", "PREFIX", prefix).Err()
 	}
 	client := redis.NewClient(&options)
-	s := &subscription{
+	s := &Subscription{
 		node: node, client: client, pubsub: client.Subscribe(ctx),
 		changed: make(chan struct{}, 1), ponged: make(chan struct{}, 1), unread: map[string]bool{},
 	}
 	// Only closing the connection interrupts a read.
-	context.AfterFunc(ctx, s.close)
+	context.AfterFunc(ctx, s.Close)
 	if err := s.pubsub.Subscribe(ctx, invalidations); err != nil {
 		return nil, err
 	}
@@ -72,14 +74,15 @@ func subscribe(ctx context.Context, node shards.Node, prefix string) (*subscript
 	return s, err
 }
 
-func (s *subscription) close() {
+// Close interrupts Listen. It is called when the context of Subscribe ends.
+func (s *Subscription) Close() {
 	_ = s.client.Close()
 	_ = s.pubsub.Close()
 }
 
-// listen notes the changed keys. It never waits for them to be read, or Redis would have
+// Listen notes the changed keys. It never waits for them to be read, or Redis would have
 // to hold the backlog. A flush names no keys, and go-redis reports that message as an error.
-func (s *subscription) listen(ctx context.Context) error {
+func (s *Subscription) Listen(ctx context.Context) error {
 	for {
 		received, err := s.pubsub.Receive(ctx)
 		if err != nil {
@@ -96,7 +99,7 @@ func (s *subscription) listen(ctx context.Context) error {
 	}
 }
 
-func (s *subscription) note(keys []string) error {
+func (s *Subscription) note(keys []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, key := range keys {
@@ -109,11 +112,23 @@ func (s *subscription) note(keys []string) error {
 	return nil
 }
 
+// Changed signals that Take has keys.
+func (s *Subscription) Changed() <-chan struct{} { return s.changed }
+
+// Take returns the node's own keys that have changed since the last call.
+func (s *Subscription) Take() []string {
+	s.mu.Lock()
+	unread := s.unread
+	s.unread = map[string]bool{}
+	s.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(unread)), func(key string) bool { return !s.node.Owns(key) })
+}
+
 // visitor takes the records that have changed on a node.
 type visitor func(node shards.Node, records []scan.Record) error
 
 // keepReading reads each changed key soon after it has changed.
-func (s *subscription) keepReading(ctx context.Context, visit visitor) error {
+func (s *Subscription) keepReading(ctx context.Context, visit visitor) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -127,20 +142,10 @@ func (s *subscription) keepReading(ctx context.Context, visit visitor) error {
 	}
 }
 
-func (s *subscription) read(ctx context.Context, visit visitor) error {
+func (s *Subscription) read(ctx context.Context, visit visitor) error {
 	s.reading.Lock()
 	defer s.reading.Unlock()
-	s.mu.Lock()
-	unread := s.unread
-	s.unread = map[string]bool{}
-	s.mu.Unlock()
-
-	var keys []string
-	for key := range unread {
-		if s.node.Owns(key) {
-			keys = append(keys, key)
-		}
-	}
+	keys := s.Take()
 	if len(keys) == 0 {
 		return nil
 	}
@@ -149,7 +154,7 @@ func (s *subscription) read(ctx context.Context, visit visitor) error {
 
 // catchUp returns once every change made before the call has been read. The
 // answer to a PING follows the messages before it, and shows that the connection is alive.
-func (s *subscription) catchUp(ctx context.Context, visit visitor) error {
+func (s *Subscription) catchUp(ctx context.Context, visit visitor) error {
 	if err := s.pubsub.Ping(ctx); err != nil {
 		return err
 	}

@@ -285,6 +285,19 @@ func (o Objections) Findings() []finding.Finding {
 	return findings
 }
 
+// NotAllowedYet fails a deploy of scripts that the standing fence would refuse.
+func NotAllowedYet(scripts []lua.Script) []finding.Finding {
+	var findings []finding.Finding
+	for _, script := range scripts {
+		findings = append(findings, finding.Finding{
+			Level: finding.Fail, Code: finding.GateOtherPlan, Subject: script.SHA1(),
+			Message: fmt.Sprintf("the fence would refuse the %s script %.7s, and with it every delete of the new build", script.Contract, script.SHA1()),
+			Hint:    "First add that script beside the old one in a plan with the min_version that the gate has, and run `routegate apply`.",
+		})
+	}
+	return findings
+}
+
 // Done says in words that a change was made.
 func (c Change) Done() string {
 	switch c.Kind {

@@ -99,6 +99,11 @@ func (p Plan) Widens() bool {
 	return p.Standing != nil && (!p.Planned.covers(p.Standing) || len(without(p.Planned.shas(), p.Standing.SHAs...)) > 0)
 }
 
+// Unpinned returns the plan's scripts that the standing fence refuses.
+func (p Plan) Unpinned() []lua.Script {
+	return slices.DeleteFunc(slices.Clone(p.plan.Scripts), func(s lua.Script) bool { return p.Standing == nil || slices.Contains(p.Standing.SHAs, s.SHA1()) })
+}
+
 // Pending says in words how the fenced users and keys would change.
 func (p Plan) Pending() []string {
 	var changes []string

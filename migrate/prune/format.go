@@ -15,7 +15,7 @@ import (
 	"example.com/routegate/plans/connect"
 )
 
-// A backup is JSON Lines: a Header, a line for each record, and a closing line. docs/prune.md describes it.
+// A backup is JSON Lines: a Header, a line for each record, and a closing line. docs/state.md describes it.
 const (
 	formatName    = "routegate-backup"
 	formatVersion = 1

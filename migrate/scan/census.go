@@ -2,6 +2,7 @@ package scan
 
 import (
 	"slices"
+	"time"
 
 	"example.com/routegate/internal/route"
 )
@@ -62,8 +63,9 @@ type Shard struct {
 type Owner struct {
 	route.Owner
 	Counts
-	// NeverExpire and Writes need Options.Expiries. NeverExpire counts records of every class.
-	NeverExpire  int `json:"-"`
+	// The rest needs Options.Expiries. NeverExpire counts records of every class.
+	NeverExpire  int       `json:"-"`
+	LastExpiry   time.Time `json:"-"`
 	route.Writes `json:"-"`
 }
 
@@ -84,7 +86,7 @@ type Sample struct {
 func (c Census) Holdings() map[route.Owner]route.Holdings {
 	all := make(map[route.Owner]route.Holdings, len(c.Owners)+1)
 	for _, o := range append(slices.Clip(c.Owners), c.Unowned) {
-		all[o.Owner] = route.Holdings{Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire, Writes: o.Writes}
+		all[o.Owner] = route.Holdings{Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire, LastExpiry: o.LastExpiry, Writes: o.Writes}
 	}
 	return all
 }

@@ -114,13 +114,16 @@ func pageSize(roundTrip time.Duration, last page, r room, longestKey int) int {
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
+// Pattern matches the keys that start with prefix.
+func Pattern(prefix string) string { return globEscaper.Replace(prefix) + "*" }
+
 // sender is a client, or one of its connections.
 type sender interface {
 	Process(ctx context.Context, cmd redis.Cmder) error
 }
 
 func (s *scanner) list(ctx context.Context, g *gauge, conn sender, emit func(page) error) error {
-	l := lister{conn: conn, pattern: globEscaper.Replace(s.Prefix) + "*", clustered: g.node.Clustered()}
+	l := lister{conn: conn, pattern: Pattern(s.Prefix), clustered: g.node.Clustered()}
 	l.replies.longest, l.replies.digest = MaxKey, new(maphash.Hash)
 	var last page
 	for !last.final {

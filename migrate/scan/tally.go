@@ -79,6 +79,7 @@ func (o *Owner) noteTimes(r *Record) {
 	if r.Expires.IsZero() {
 		o.NeverExpire++
 	}
+	o.LastExpiry = route.Later(o.LastExpiry, r.Expires)
 	o.Note(&r.Record, r.Written)
 }
 

@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// fingerprint differs between two readings of a node if it restarted or failed over,
+// Fingerprint differs between two readings of a node if it restarted or failed over,
 // or if keys moved, even when all was put back afterwards.
-func (n Node) fingerprint() string {
+func (n Node) Fingerprint() string {
 	text := fmt.Sprintln(n.Addr, n.Role, n.Err == nil, n.info.process())
 	if n.Role == Primary {
 		text += fmt.Sprintln(n.info["master_replid"], n.info.calls("swapdb"))
@@ -30,7 +30,7 @@ func (t Topology) ChangeSince(before Topology) Faults {
 	const moved = "restarted, failed over, moved slots, joined or left while it was being checked"
 	earlier, later := before.byFingerprint(), t.byFingerprint()
 	for _, n := range t.Nodes {
-		was, ok := earlier[n.fingerprint()]
+		was, ok := earlier[n.Fingerprint()]
 		if !ok {
 			return n.changed(moved)
 		}
@@ -39,7 +39,7 @@ func (t Topology) ChangeSince(before Topology) Faults {
 		}
 	}
 	for _, n := range before.Nodes {
-		if _, ok := later[n.fingerprint()]; !ok {
+		if _, ok := later[n.Fingerprint()]; !ok {
 			return n.changed(moved)
 		}
 	}
@@ -49,7 +49,7 @@ func (t Topology) ChangeSince(before Topology) Faults {
 func (t Topology) byFingerprint() map[string]Node {
 	nodes := map[string]Node{}
 	for _, n := range t.Nodes {
-		nodes[n.fingerprint()] = n
+		nodes[n.Fingerprint()] = n
 	}
 	return nodes
 }

@@ -65,7 +65,7 @@ func renderMarkdown(r Report, style Style) []byte {
 			return []string{s.label, strings.Join(s.lines, "; ")}
 		}, "Section", "State").uncut())
 	}
-	for _, t := range details(r) {
+	for _, t := range details(r, style) {
 		d.table(t)
 	}
 	for _, e := range exhibits(r) {

@@ -1,36 +1,169 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/migrate"
 	"example.com/routegate/verify"
 )
 
-// Progress says in one line what a waiting command is waiting for.
-func Progress(r migrate.Result) string {
-	if r.ExpectedPass.IsZero() {
-		return awaited(r)
+const (
+	deployBarWidth = 40
+	// shownVersions and shownOldHosts keep the picture within a small terminal.
+	shownVersions = 4
+	shownOldHosts = 5
+)
+
+// Progress says in one line what a waiting command is waiting for. state leaves out what
+// changes all the time, such as counts of records, so that a pipe can get a line when it changes.
+func Progress(r migrate.Result, now time.Time) (line, state string) {
+	state = headline(r)
+	for _, share := range shares(r.Publishers) {
+		state += fmt.Sprintf("; %s %s", prose.Number(share.hosts), share.label)
 	}
-	return "expected to pass by " + stamp(r.ExpectedPass) + "; " + awaited(r)
+	line = "Waiting: " + state
+	if old := oldHosts(r.Publishers); len(old) > 0 {
+		var all verify.Publisher
+		for _, p := range old {
+			all.Records, all.LastExpiry = all.Records+p.Records, route.Later(all.LastExpiry, p.LastExpiry)
+		}
+		line += "; old hosts have " + routesLeft(all, now)
+	}
+	return strings.Join(append([]string{line}, outlook(r, now)...), "; "), state
 }
 
-func awaited(r migrate.Result) string {
-	gateChanged := r.Gate != nil && r.Gate.Changed
-	switch {
-	case gateChanged && r.Verdict == finding.Passed:
-		return "gate " + acknowledgementLine(r.Gate)
-	case len(r.Publishers) > 0:
-		current, all := verify.Hosts(r.Publishers)
-		line := fmt.Sprintf("%s of %s current", prose.Number(current), prose.Number(all))
-		if r.Verdict == finding.Passed {
-			return line + "; all checks hold so far"
+// Picture shows a terminal what a waiting command is waiting for. No line is longer than width.
+func Picture(r migrate.Result, width int, now time.Time) []string {
+	lines := []string{"Waiting: " + headline(r)}
+	if parts := shares(r.Publishers); len(parts) > 0 {
+		lines = append(lines, bar(parts, min(deployBarWidth, width)))
+		for _, share := range parts {
+			lines = append(lines, fmt.Sprintf("%s %s %s", share.mark, prose.Number(share.hosts), share.label))
 		}
-		return line + "; " + prose.Clip(r.Findings[0].Message, longestLine)
-	case len(r.Findings) > 0:
-		return prose.Clip(r.Findings[0].Message, longestLine)
 	}
-	return string(r.Verdict)
+	old := oldHosts(r.Publishers)
+	for _, p := range old[:min(len(old), shownOldHosts)] {
+		name := prose.Clip(p.Name(), longestName)
+		if p.Status != "" && p.Status != "healthy" {
+			name += " (" + prose.Clip(p.Status, longestName) + ")"
+		}
+		lines = append(lines, "  "+name+" has "+routesLeft(p, now))
+	}
+	if len(old) > shownOldHosts {
+		lines = append(lines, "  and "+prose.Number(len(old)-shownOldHosts)+" more old hosts")
+	}
+	lines = append(lines, outlook(r, now)...)
+	for i, line := range lines {
+		lines[i] = prose.Clip(line, width)
+	}
+	return lines
+}
+
+func headline(r migrate.Result) string {
+	switch current, all := verify.Hosts(r.Publishers); {
+	case r.Gate != nil && r.Gate.Awaits:
+		return "gate " + acknowledgementLine(r.Gate)
+	case all > 0:
+		return fmt.Sprintf("%s of %s current", prose.Number(current), prose.Number(all))
+	}
+	return "not passed yet"
+}
+
+// outlook says what else is in the way, and how much time there is.
+func outlook(r migrate.Result, now time.Time) []string {
+	var parts []string
+	switch {
+	case r.Verdict == finding.Passed && (r.Gate == nil || !r.Gate.Awaits):
+		parts = append(parts, "all checks hold so far")
+	case r.Verdict != finding.Passed:
+		parts = append(parts, prose.Clip(r.Findings[0].Message, longestLine))
+	}
+	if !r.ExpectedPass.IsZero() {
+		parts = append(parts, "expected to pass by "+stamp(r.ExpectedPass))
+	}
+	if r.WaitsUntil.After(now) {
+		parts = append(parts, prose.Span(r.WaitsUntil.Sub(now))+" of the wait left")
+	}
+	return parts
+}
+
+// hostShare is the hosts that run one build, or those that do not say.
+type hostShare struct {
+	label, mark string
+	hosts       int
+}
+
+// shares lists the current builds first, then the others, and the hosts that do not answer last.
+func shares(publishers []verify.Publisher) []hostShare {
+	hosts := map[hostShare]int{}
+	counted := map[string]bool{}
+	for _, reporting := range []bool{true, false} {
+		for _, p := range publishers {
+			if p.Reports != reporting || counted[p.Name()] || (!p.Reports && !p.Blocks()) {
+				continue
+			}
+			counted[p.Name()] = true
+			build := "on " + prose.Clip(cmp.Or(p.Version, p.Commit, "an unnamed build"), 40)
+			switch {
+			case !p.Reports:
+				hosts[hostShare{label: "not answering", mark: marks[2]}]++
+			case p.State == verify.Current:
+				hosts[hostShare{label: build, mark: marks[0]}]++
+			default:
+				hosts[hostShare{label: build + " (" + string(p.State) + ")", mark: marks[1]}]++
+			}
+		}
+	}
+	var all []hostShare
+	for share, n := range hosts {
+		share.hosts = n
+		all = append(all, share)
+	}
+	slices.SortFunc(all, func(a, b hostShare) int {
+		return cmp.Or(slices.Index(marks, a.mark)-slices.Index(marks, b.mark), b.hosts-a.hosts, cmp.Compare(a.label, b.label))
+	})
+	for len(all) > shownVersions {
+		last := len(all) - 1
+		all[last-1].label, all[last-1].hosts = "others", all[last-1].hosts+all[last].hosts
+		all = all[:last]
+	}
+	return all
+}
+
+// marks fill the bar for current hosts, other builds, and hosts that do not answer.
+var marks = []string{"█", "░", "·"}
+
+// bar gives each share one character at least, so that a last old host shows.
+func bar(parts []hostShare, width int) string {
+	total := 0
+	for _, share := range parts {
+		total += share.hosts
+	}
+	var text string
+	for _, share := range parts {
+		text += strings.Repeat(share.mark, 1+share.hosts*(width-len(parts))/total)
+	}
+	return text
+}
+
+// oldHosts returns the outdated publishers, those with the most routes first.
+func oldHosts(publishers []verify.Publisher) []verify.Publisher {
+	old := slices.DeleteFunc(slices.Clone(publishers), func(p verify.Publisher) bool { return p.State != verify.Outdated })
+	slices.SortStableFunc(old, func(a, b verify.Publisher) int { return b.Records - a.Records })
+	return old
+}
+
+func routesLeft(p verify.Publisher, now time.Time) string {
+	text := prose.Count(p.Records, "route") + " left"
+	if p.Records > 0 && p.LastExpiry.After(now) {
+		text += ", the last expiring in " + prose.Span(p.LastExpiry.Sub(now))
+	}
+	return text
 }

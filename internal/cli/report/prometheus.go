@@ -28,15 +28,22 @@ type gauges struct {
 	families []*dto.MetricFamily
 }
 
-// set adds a sample. labels alternates names and values.
+// set adds a sample of a gauge. labels alternates names and values.
 func (g *gauges) set(name, help string, value float64, labels ...string) {
+	g.add(name, help, dto.MetricType_GAUGE, &dto.Metric{Gauge: &dto.Gauge{Value: &value}}, labels)
+}
+
+func (g *gauges) count(name, help string, value int) {
+	g.add(name, help, dto.MetricType_COUNTER, &dto.Metric{Counter: &dto.Counter{Value: new(float64(value))}}, nil)
+}
+
+func (g *gauges) add(name, help string, kind dto.MetricType, metric *dto.Metric, labels []string) {
 	name = "routegate_" + name
 	at := slices.IndexFunc(g.families, func(f *dto.MetricFamily) bool { return f.GetName() == name })
 	if at < 0 {
 		at = len(g.families)
-		g.families = append(g.families, &dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum()})
+		g.families = append(g.families, &dto.MetricFamily{Name: &name, Help: &help, Type: kind.Enum()})
 	}
-	metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
 	for pair := range slices.Chunk(slices.Concat(g.common, labels), 2) {
 		metric.Label = append(metric.Label, &dto.LabelPair{Name: &pair[0], Value: new(prose.Safe(pair[1]))})
 	}
@@ -71,9 +78,8 @@ func renderPrometheus(r Report) []byte {
 	if r.Records != nil {
 		g.records(r.Records)
 	}
-	if r.Audit != nil && r.Audit.Sound() {
-		g.set("missing_routes", "Running sandboxes whose route is missing or leads elsewhere.", float64(r.Audit.Missing))
-	}
+	g.routes(r)
+	g.blockers(r.Publishers)
 	g.scripts(r.Scripts)
 	if r.Publishers != nil {
 		for _, state := range verify.States() {
@@ -96,6 +102,35 @@ func renderPrometheus(r Report) []byte {
 		_, _ = expfmt.MetricFamilyToText(&out, family) // fails only for a family with no name or sample
 	}
 	return out.Bytes()
+}
+
+func (g *gauges) routes(r Report) {
+	const help = "Running sandboxes with no right route."
+	if r.Audit != nil && r.Audit.Sound() {
+		g.set("missing_routes", help, float64(r.Audit.Missing))
+	}
+	if r.Healing != nil {
+		g.set("missing_routes", help, float64(r.Healing.Missing))
+		g.count("healed_routes_total", "Routes that were put back.", r.Healing.Healed)
+		g.count("taken_back_routes_total", "Routes that were put back, and removed again because their sandbox had stopped.", r.Healing.TakenBack)
+	}
+}
+
+// namedBlockers bounds the series that name a host.
+const namedBlockers = 20
+
+// blockers names the first few hosts that block, the outdated ones first.
+func (g *gauges) blockers(publishers []verify.Publisher) {
+	named := map[string]bool{}
+	for _, state := range []verify.State{verify.Outdated, verify.Unknown} {
+		for _, p := range publishers {
+			name := prose.Clip(p.Name(), longestName)
+			if p.State == state && p.Blocks() && !named[name] && len(named) < namedBlockers {
+				named[name] = true
+				g.set("blocking_publisher", "1 for each of the first hosts that block.", 1, "publisher", name, "state", string(state))
+			}
+		}
+	}
 }
 
 func (g *gauges) records(c *scan.Census) {

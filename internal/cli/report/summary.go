@@ -27,6 +27,9 @@ func title(r Report) string {
 	if r.DryRun {
 		text += " --dry-run"
 	}
+	if r.BeforeDeploy {
+		text += " --before-deploy"
+	}
 	if len(r.Only) > 0 {
 		text += " --only " + prose.Clip(strings.Join(r.Only, ","), longestName)
 	}
@@ -65,6 +68,10 @@ func summarise(r Report) []section {
 	}
 	if r.Audit != nil {
 		sections = append(sections, section{"Routes", auditLines(r.Audit)})
+	}
+	if h := r.Healing; h != nil {
+		line := partsLine(part{h.Healed, "put back"}, part{h.TakenBack, "taken back"}, part{h.Missing, "missing for good"})
+		sections = append(sections, section{"Healing", []string{line + "; " + prose.Count(h.Remembered, "record") + " remembered"}})
 	}
 	if len(r.Scripts) > 0 {
 		sections = append(sections, section{"Scripts", []string{scriptLine(r.Scripts, r.Redis)}})

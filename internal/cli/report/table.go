@@ -19,6 +19,8 @@ type table struct {
 	row func(i int) []string
 	// whole is set for a table that is never cut short.
 	whole bool
+	// uneventful counts the rows at the end that are shown only on request.
+	uneventful int
 }
 
 func tabulate[T any](items []T, row func(T) []string, head ...string) table {
@@ -33,7 +35,7 @@ func (t table) uncut() table {
 
 // cells returns the escaped rows to show, and a line about those left out, if any.
 func (t table) cells(style Style) (rows [][]string, more string) {
-	shown, longest := min(t.size, shownRows), longestCell
+	shown, longest := min(t.size-t.uneventful, shownRows), longestCell
 	if t.whole || style.All {
 		shown, longest = t.size, longestText
 	}

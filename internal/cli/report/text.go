@@ -100,7 +100,7 @@ func renderText(r Report, style Style) []byte {
 			s.label = ""
 		}
 	}
-	for _, t := range details(r) {
+	for _, t := range details(r, style) {
 		p.table(t)
 	}
 	if len(r.Findings) > 0 {

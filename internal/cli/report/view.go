@@ -20,15 +20,11 @@ type View struct {
 const runAgain = "Resolve the findings above, and run this again."
 
 // details returns the view's tables that have rows.
-func details(r Report) []table {
+func details(r Report, style Style) []table {
 	if r.View.tables == nil {
 		return nil
 	}
-	return withRows(r.View.tables(r))
-}
-
-func withRows(tables []table) []table {
-	return slices.DeleteFunc(tables, func(t table) bool { return t.size == 0 })
+	return slices.DeleteFunc(r.View.tables(r), func(t table) bool { return t.size == 0 || (t.size == t.uneventful && !style.All) })
 }
 
 // nextStep is a report's last line: where things stand, and what to do now.

@@ -69,6 +69,10 @@ var Rollback = View{
 
 func afterChecksPass(r Report) string {
 	switch {
+	case r.BeforeDeploy && r.Gate.Promise == migrate.PromiseBroken:
+		return "Ready to deploy, and it is urgent: a publisher is older than the open gate allows."
+	case r.BeforeDeploy:
+		return "Ready to deploy. Afterwards, run `routegate apply` with --wait."
 	case r.Gate.Enabled && len(r.Gate.Pending) > 0:
 		return "Ready. Give the open gate this plan with `routegate apply`."
 	case r.Gate.Enabled && onlyLifecycle(r.Records) && r.OrphansKnown && !hasOrphans(r.Records):

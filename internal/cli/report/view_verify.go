@@ -5,13 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/verify"
 )
 
 // Verify lists the publishers.
 var Verify = View{
-	tables: func(r Report) []table { return []table{publisherTable(r.Publishers)} },
+	tables: func(r Report) []table {
+		t := publisherTable(r.Publishers)
+		// A report that does not pass lists only those that block.
+		if r.Verdict != finding.Passed {
+			t.uneventful = count(r.Publishers, func(p verify.Publisher) bool { return !p.Blocks() })
+		}
+		return []table{t}
+	},
 	passed: func(r Report) string {
 		if len(r.Only) > 0 {
 			return "This wave is current; the rest of the fleet was not checked."

@@ -1,0 +1,240 @@
+package heal
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/routegate/verify"
+	"example.com/routegate/verify/probe"
+)
+
+const (
+	// A host is asked every askEvery, as E2B's API does. A record that a late delete may have struck cuts that to askAtMostEvery.
+	askEvery       = 20 * time.Second
+	askAtMostEvery = time.Second
+	// missingAfter is how long a sandbox must be listed with no record to count as missing.
+	missingAfter = 5 * time.Second
+)
+
+// host is one publisher instance. Healer.mu guards its fields.
+type host struct {
+	instance, addr string
+	wake           chan struct{}
+	// stop is nil while it has no goroutine.
+	stop context.CancelFunc
+	// askedAt is when it was last asked, and dueAt when it is asked next unless something is urgent.
+	askedAt, dueAt time.Time
+
+	// problem says why its last list could not be had.
+	problem string
+	// unrouted says since when each of its sandboxes with no record has been listed, and missing has those for which that is long.
+	unrouted map[string]time.Time
+	missing  []string
+}
+
+// askHosts keeps one goroutine on each instance that the roster can ask.
+func (h *Healer) askHosts(ctx context.Context, relist Relist) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for ctx.Err() == nil {
+		h.mu.Lock()
+		addrs := h.roster.Probed()
+		for instance, addr := range addrs {
+			if h.hosts[instance] == nil {
+				// The first lists are spread out, and the later ones stay so.
+				h.hosts[instance] = &host{instance: instance, addr: addr, wake: make(chan struct{}, 1), dueAt: time.Now().Add(rand.N(askEvery))}
+			}
+		}
+		for instance, one := range h.hosts {
+			_, answers := addrs[instance]
+			switch {
+			case answers && one.stop == nil:
+				life, stop := context.WithCancel(ctx)
+				one.stop = stop
+				running.Go(func() { h.keepAsking(life, one, relist) })
+			case !answers && one.stop != nil:
+				one.stop()
+				one.stop, one.problem, one.missing = nil, "", nil
+			case !answers && time.Since(one.askedAt) > askEvery:
+				delete(h.hosts, instance)
+			}
+		}
+		h.mu.Unlock()
+		select {
+		case <-ctx.Done():
+		case <-h.newRoster:
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, one := range h.hosts {
+		one.stop = nil
+	}
+}
+
+func (h *Healer) keepAsking(ctx context.Context, one *host, relist Relist) {
+	for ctx.Err() == nil {
+		roster, askedAt, pause := h.claimTurn(one)
+		if pause > 0 {
+			select {
+			case <-ctx.Done():
+			case <-one.wake:
+			case <-time.After(pause):
+			}
+			continue
+		}
+		list, answered := relist(ctx, roster, []string{one.instance})[one.instance]
+		putBacks, takeBacks := h.weigh(one, list, answered, askedAt)
+		h.write(ctx, putBacks, false)
+		h.write(ctx, takeBacks, true)
+	}
+}
+
+// claimTurn returns how long the host has to be left alone. If that is no time, it counts as asked now.
+func (h *Healer) claimTurn(one *host) (roster verify.Roster, now time.Time, pause time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now, due := time.Now(), one.dueAt
+	for e := range h.records.open[one.instance] {
+		if e.urgent() {
+			due = one.askedAt.Add(askAtMostEvery)
+			break
+		}
+	}
+	if now.Before(due) {
+		return roster, now, due.Sub(now)
+	}
+	one.askedAt, one.dueAt = now, now.Add(askEvery)
+	return h.roster, now, 0
+}
+
+// weigh applies a list to the host's open entries, and returns those that call for a write.
+func (h *Healer) weigh(one *host, list verify.List, answered bool, askedAt time.Time) (putBacks, takeBacks []*entry) {
+	running := make(map[string]probe.Sandbox, len(list.Sandboxes))
+	for _, s := range list.Sandboxes {
+		running[s.ID] = s
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// The round reports a publisher that does not answer at all.
+	if one.problem = ""; answered && !list.Usable() {
+		one.problem = cmp.Or(list.Problem, "it has no call for that")
+	}
+	if !list.Usable() {
+		return nil, nil
+	}
+	for e := range h.records.open[one.instance] {
+		s, listed := running[strings.TrimPrefix(e.key, h.prefix)]
+		switch e.decide(listed && s.Execution == e.execution, s.Ended, askedAt) {
+		case forget:
+			h.records.remove(e)
+		case putBack:
+			putBacks = append(putBacks, e)
+		case confirm:
+			e.confirmed = true
+		case takeBack:
+			takeBacks = append(takeBacks, e)
+		case wait:
+		}
+	}
+	h.noteMissing(one, list, askedAt)
+	return putBacks, takeBacks
+}
+
+// noteMissing finds the listed sandboxes for which no record is remembered. That means nothing unless every record is.
+func (h *Healer) noteMissing(one *host, list verify.List, now time.Time) {
+	seesAll := h.covered && now.Sub(h.records.overflowedAt) > waitsFor
+	for _, f := range h.nodes {
+		seesAll = seesAll && f.synced
+	}
+	if !seesAll {
+		return
+	}
+	unrouted := map[string]time.Time{}
+	one.missing = nil
+	for _, s := range list.Sandboxes {
+		if s.Ended || h.records.byKey[h.prefix+s.ID] != nil {
+			continue
+		}
+		unrouted[s.ID] = cmp.Or(one.unrouted[s.ID], now)
+		if now.Sub(unrouted[s.ID]) >= missingAfter {
+			one.missing = append(one.missing, s.ID)
+		}
+	}
+	one.unrouted = unrouted
+}
+
+// write puts records back, or takes them back, on the nodes that own them. One whose node is not followed waits for the next list.
+func (h *Healer) write(ctx context.Context, entries []*entry, takingBack bool) {
+	h.mu.Lock()
+	byNode, goneAt := map[*follower][]*entry{}, map[*entry]time.Time{}
+	for _, e := range entries {
+		for _, f := range h.nodes {
+			if !f.node.Owns(e.key) || !h.records.holds(e) || e.goneAt.IsZero() != takingBack {
+				continue
+			}
+			byNode[f], goneAt[e] = append(byNode[f], e), e.goneAt
+			// This comes before the write, so that a delete which follows the write at once is news.
+			if !takingBack {
+				e.goneAt, e.healedAt, e.confirmed = time.Time{}, time.Now(), false
+			}
+			break
+		}
+	}
+	h.mu.Unlock()
+
+	change := putBackOn
+	if takingBack {
+		change = takeBackOn
+	}
+	var writing sync.WaitGroup
+	for f, own := range byNode {
+		writing.Go(func() {
+			done, err := change(ctx, f.node, own)
+			for _, repair := range h.settle(f, own, done, err, takingBack, goneAt) {
+				h.report(repair)
+			}
+		})
+	}
+	writing.Wait()
+}
+
+// settle notes what came of one node's writes.
+func (h *Healer) settle(f *follower, entries []*entry, done []bool, err error, takingBack bool, goneAt map[*entry]time.Time) (repairs []Repair) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	delete(h.faults, f.node.Addr)
+	if err != nil && !f.node.Fault(err).Transient() {
+		h.faults[f.node.Addr] = f.node.Fault(err)
+	}
+	for i, e := range entries {
+		repair := Repair{At: now, SandboxID: strings.TrimPrefix(e.key, h.prefix), Owner: e.owner, TakenBack: takingBack}
+		switch {
+		case done[i] && takingBack:
+			h.takenBack, repairs = h.takenBack+1, append(repairs, repair)
+		case done[i]:
+			repair.Missed, repair.Sender = now.Sub(goneAt[e]), e.overwrote
+			h.healed, repairs = h.healed+1, append(repairs, repair)
+		}
+		switch {
+		case !h.records.holds(e):
+		case takingBack && (done[i] || err == nil):
+			// It counts as gone, like any other: its publisher may have written the very same bytes just before.
+			e.healedAt = time.Time{}
+			h.records.markGone(e, now)
+		case takingBack, done[i]:
+			e.healedAt = now
+		case err != nil:
+			// The write may have been made, so healedAt stays.
+			h.records.markGone(e, goneAt[e])
+		default:
+			e.healedAt = time.Time{} // someone else was quicker
+		}
+	}
+	return repairs
+}

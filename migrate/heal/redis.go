@@ -1,0 +1,130 @@
+package heal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/internal/rediscall"
+	"example.com/routegate/lua"
+	"example.com/routegate/migrate/shards"
+)
+
+// exactDelete is the one script that the healer runs on a route.
+var exactDelete, _ = lua.Builtin(lua.ExactDelete)
+
+// checkRights sends a write and a delete that change nothing. A healer that could not take a write back must make none.
+func checkRights(ctx context.Context, node shards.Node, prefix string) error {
+	key := prefix + rand.Text()
+	for !node.Owns(key) {
+		key = prefix + rand.Text()
+	}
+	pipe := node.Client.Pipeline()
+	pipe.Do(ctx, "set", key, "", "xx")
+	pipe.ScriptLoad(ctx, exactDelete.Source)
+	pipe.EvalSha(ctx, exactDelete.SHA1(), []string{key}, "")
+	replies, _ := pipe.Exec(ctx) // each reply has its own error
+	for _, reply := range replies {
+		if err := reply.Err(); err != nil && !errors.Is(err, redis.Nil) && node.Fault(err).Cause != shards.OutOfMemory {
+			return err
+		}
+	}
+	return nil
+}
+
+// What PEXPIRETIME and PTTL answer in place of a time.
+const (
+	noExpiry = -1
+	noKey    = -2
+)
+
+// read takes one round trip. It leaves out the keys that have moved to another node.
+func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
+	pipe, command := f.node.Client.Pipeline(), "pexpiretime"
+	clock := redis.NewTimeCmd(ctx)
+	if f.byTTL {
+		command, clock = "pttl", pipe.Time(ctx)
+	}
+	values, expiries := make([]*redis.StringCmd, len(keys)), make([]*redis.Cmd, len(keys))
+	for i, key := range keys {
+		values[i], expiries[i] = pipe.GetRange(ctx, key, 0, MaxValue), pipe.Do(ctx, command, key)
+	}
+	if _, err := pipe.Exec(ctx); err != nil && (!rediscall.Refused(err) || clock.Err() != nil) {
+		return nil, err
+	}
+
+	readings := make([]reading, 0, len(keys))
+	for i, key := range keys {
+		value, valueErr := values[i].Result()
+		expiry, expiryErr := expiries[i].Int64()
+		_, moved := redis.IsMovedError(cmp.Or(valueErr, expiryErr))
+		_, moving := redis.IsAskError(cmp.Or(valueErr, expiryErr))
+		switch {
+		case moved, moving:
+			continue
+		case rediscall.WrongType(valueErr):
+			value = "not a route"
+		case valueErr != nil:
+			return nil, valueErr
+		case expiryErr != nil && !f.byTTL && !f.node.Fault(expiryErr).Transient():
+			f.byTTL = true
+			return f.read(ctx, keys)
+		case expiryErr != nil:
+			return nil, expiryErr
+		case value != "" && expiry == noKey:
+			continue // it went between the two commands, and is read again
+		}
+		if f.byTTL && expiry > noExpiry {
+			expiry += clock.Val().UnixMilli()
+		}
+		readings = append(readings, reading{key, value, max(expiry, 0)})
+	}
+	return readings, nil
+}
+
+// putBackOn writes each record if its key is absent, and says which were written. It writes nothing into a node that is nearly full.
+func putBackOn(ctx context.Context, node shards.Node, entries []*entry) (written []bool, err error) {
+	size := 0
+	for _, e := range entries {
+		size += e.size()
+	}
+	written = make([]bool, len(entries))
+	if err := node.RoomNow(ctx, 2*int64(size)); err != nil {
+		return written, err
+	}
+	pipe := node.Client.Pipeline()
+	for _, e := range entries {
+		if e.expiresAt == 0 {
+			pipe.Do(ctx, "set", e.key, e.value, "nx")
+		} else {
+			pipe.Do(ctx, "set", e.key, e.value, "nx", "pxat", e.expiresAt)
+		}
+	}
+	replies, _ := pipe.Exec(ctx) // each reply has its own error
+	for i, reply := range replies {
+		written[i] = reply.Err() == nil
+		if !errors.Is(reply.Err(), redis.Nil) {
+			err = cmp.Or(err, reply.Err())
+		}
+	}
+	return written, err
+}
+
+// takeBackOn deletes each record if its key still has the same bytes, and says which were deleted.
+func takeBackOn(ctx context.Context, node shards.Node, entries []*entry) (deleted []bool, err error) {
+	pipe := node.Client.Pipeline()
+	pipe.ScriptLoad(ctx, exactDelete.Source)
+	answers := make([]*redis.Cmd, len(entries))
+	for i, e := range entries {
+		answers[i] = pipe.EvalSha(ctx, exactDelete.SHA1(), []string{e.key}, e.value)
+	}
+	_, err = pipe.Exec(ctx)
+	deleted = make([]bool, len(entries))
+	for i, answer := range answers {
+		deleted[i] = answer.Val() == int64(lua.Deleted)
+	}
+	return deleted, err
+}
