@@ -35,11 +35,10 @@ func validateAgainstSchema(t *testing.T, text string) error {
 	return resolved.Validate(value)
 }
 
-// fillAndLoad acts as a new user: it gives each placeholder the SHA that its
-// problem offers, or a version or an address.
-func fillAndLoad(t *testing.T, text string) *Plan {
+// fillIn acts as a new user: it puts a release's source in dir, and gives each
+// placeholder the SHA that its problem offers, or a version or an address.
+func fillIn(t *testing.T, dir, text string) string {
 	t.Helper()
-	dir := t.TempDir()
 	write(t, dir, "catalog_redis.go", mustRead(t, "testdata/release.go.txt"))
 	if strings.Contains(text, placeholder) {
 		for _, problem := range problemsOf(t, dir, text) {
@@ -55,7 +54,13 @@ func fillAndLoad(t *testing.T, text string) *Plan {
 	if err := validateAgainstSchema(t, text); err != nil {
 		t.Errorf("the schema refuses the plan: %v", err)
 	}
-	return mustLoad(t, dir, text)
+	return text
+}
+
+func fillAndLoad(t *testing.T, text string) *Plan {
+	t.Helper()
+	dir := t.TempDir()
+	return mustLoad(t, dir, fillIn(t, dir, text))
 }
 
 func TestStarter(t *testing.T) {
@@ -72,8 +77,16 @@ func TestStarter(t *testing.T) {
 	}
 }
 
+func TestAStockStarterNamesNoPartOfTheLibrary(t *testing.T) {
+	text := string(Starter(GoPin{Contract: lua.LifecycleDelete, File: "catalog_redis.go", Name: "deleteIfSameOwner", SHA1: placeholder}))
+	if word := regexp.MustCompile("heartbeat|library|builtin").FindString(text); word != "" {
+		t.Errorf("the starter speaks of %s:\n%s", word, text)
+	}
+	fillAndLoad(t, text)
+}
+
 func TestExamples(t *testing.T) {
-	toFill := map[string]int{"minimal.yaml": 0, "catalog-fleet.yaml": 0, "e2b-kubernetes.yaml": 2, "e2b-nomad.yaml": 2}
+	toFill := map[string]int{"minimal.yaml": 2, "catalog-fleet.yaml": 0, "e2b-kubernetes.yaml": 2, "e2b-nomad.yaml": 2}
 	paths, _ := filepath.Glob("examples/*.yaml")
 	if len(paths) != len(toFill) {
 		t.Fatalf("the examples are %v", paths)
@@ -88,14 +101,21 @@ func TestExamples(t *testing.T) {
 }
 
 func TestOneBaseServesThreeEnvironments(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "base.yaml", fillIn(t, dir, mustRead(t, "examples/environments/base.yaml")))
 	for environment, atLeast := range map[string]int{"staging": 1, "production-eu": 3, "production-us": 3} {
-		path := "examples/environments/" + environment + ".yaml"
+		name := environment + ".yaml"
+		write(t, dir, name, mustRead(t, "examples/environments/"+name))
+		path := filepath.Join(dir, name)
 		plan, err := loadPath(path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if plan.Environment != environment || plan.Publishers.AtLeast != atLeast || plan.Redis.TLS == nil {
 			t.Errorf("%s gives %+v", path, plan)
+		}
+		if len(plan.Scripts) != 1 || plan.Scripts[0].Contract != lua.LifecycleDelete {
+			t.Errorf("%s pins %v, and not the release's script", name, plan.Scripts)
 		}
 		if err := validateAgainstSchema(t, mustRead(t, path)); err != nil {
 			t.Errorf("the schema refuses %s: %v", path, err)

@@ -1,5 +1,5 @@
 # promtool test rules alerts_test.yml
-# Each case states every alert that fires. A series has one value for each minute.
+# Each promql_expr_test states every alert that fires. A series has one value for each minute.
 rule_files: [alerts.yml]
 tests:
   - name: a healthy fleet raises nothing
@@ -14,6 +14,7 @@ tests:
       - {series: 'routegate_fence_refused_hosts{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 0x90}
       - {series: 'routegate_orphaned_records{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 9x90}
       - {series: 'routegate_orphaned_records_without_expiry{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 0x90}
+      - {series: 'routegate_missing_routes{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 0x90}
     promql_expr_test:
       - expr: &firing group by (alertname, severity, environment, instance) (ALERTS{alertstate="firing"})
         eval_time: 90m
@@ -37,6 +38,37 @@ tests:
       - expr: *firing
         eval_time: 60m
         exp_samples: [{labels: '{alertname="RoutegateGuaranteeBroken",severity="page",environment="eu",instance="a"}', value: 1}]
+
+  - name: an alert names its own fleet's blocking hosts, and goes on firing when they change
+    interval: 1m
+    input_series:
+      - {series: 'routegate_gate_promise_broken{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 1x90}
+      - {series: 'routegate_blocking_publisher{job="rg",instance="a",command="watch",plan="p",environment="eu",publisher="127.0.1.1:5008",state="outdated"}', values: 1x9 stale}
+      - {series: 'routegate_blocking_publisher{job="rg",instance="a",command="watch",plan="p",environment="eu",publisher="127.0.1.2:5008",state="outdated"}', values: _x10 1x80}
+      - {series: 'routegate_blocking_publisher{job="rg",instance="a",command="watch",plan="p",environment="eu",publisher="127.0.1.3:5008",state="unknown"}', values: _x10 1x80}
+      - {series: 'routegate_blocking_publisher{job="rg",instance="b",command="watch",plan="p",environment="us",publisher="127.0.2.1:5008",state="unknown"}', values: 1x90}
+    alert_rule_test:
+      - alertname: RoutegateGuaranteeBroken
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: page, job: rg, instance: a, command: watch, plan: p, environment: eu}
+            exp_annotations:
+              summary: The gate is open, and the fleet is not what it requires. Run routegate preflight.
+              runbook_url: docs/on-call.md#routegateguaranteebroken
+              hosts: "127.0.1.2:5008 is outdated. 127.0.1.3:5008 is unknown. "
+
+  - name: routes that stay missing are noticed, and a brief gap is not
+    interval: 1m
+    input_series:
+      - {series: 'routegate_last_run_timestamp_seconds{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 0+60x90}
+      - {series: 'routegate_missing_routes{job="rg",instance="a",command="watch",plan="p",environment="eu"}', values: 0 1 1 0x16 3x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 26m
+        exp_samples: [{labels: '{alertname="RoutegateRoutesMissing",severity="ticket",environment="eu",instance="a"}', value: 1}]
 
   - name: a plan needs no environment
     interval: 1m

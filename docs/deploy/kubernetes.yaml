@@ -27,8 +27,9 @@ kind: ConfigMap
 metadata:
   name: routegate-watch
 data:
-  # Give it the scripts and publishers of the plan that you applied. Add each file
-  # that it names, such as catalog_redis.go or ca.pem, as another key.
+  # Each file that the plan names is a key here. For this one, write | and paste the release's file below it.
+  catalog_redis.go: FILL_IN_SOURCE
+  # Give it the environment, scripts, fence and publishers of your pipeline's plan.
   routegate.yaml: |
     version: 1
     name: lifecycle-ids
@@ -37,8 +38,9 @@ data:
       username: routegate-apply
       password_file: /etc/routegate/secret/redis-password
     scripts:
-      - {contract: owner-delete, builtin: true, sha1: 25cf586a62f5f28a96160d2061017fd95fe27aec}
-      - {contract: legacy-delete, builtin: true, sha1: fd622d92e45daa72ea2591470c1079877649e646}
+      - contract: lifecycle-delete
+        go_source: {file: catalog_redis.go, name: deleteIfSameOwner}
+        sha1: FILL_IN_SHA1
     publishers:
       min_version: FILL_IN_VERSION
       probe: {type: grpc, port: 5008}
@@ -77,7 +79,9 @@ spec:
       containers:
         - name: watch
           image: FILL_IN_IMAGE # built from the Containerfile
-          args: [watch, --plan, /etc/routegate/plan/routegate.yaml, --repin, --listen, ":9464"]
+          # To put back lost routes, change --heal=false to --heal, and give the Redis
+          # user the healer's permissions from docs/redis.md.
+          args: [watch, --plan, /etc/routegate/plan/routegate.yaml, --heal=false, --repin, --listen, ":9464"]
           ports:
             - {name: metrics, containerPort: 9464}
           livenessProbe:

@@ -1,11 +1,17 @@
 # Runs `routegate watch` from a binary that is installed on the nodes:
 #   nomad acl policy apply -namespace default -job routegate-watch routegate-watch nomad-policy.hcl
-#   nomad var put nomad/jobs/routegate-watch plan=@routegate.yaml redis_password=@password.txt
+#   nomad var put nomad/jobs/routegate-watch plan=@routegate.yaml source=@catalog_redis.go redis_password=@password.txt
 #   nomad job run -var redis_url=rediss://routegate-apply@HOST:6379 nomad.hcl
 
 variable "redis_url" {
   type        = string
   description = "Any one Redis node, with the user but no password. A url in the plan overrides it."
+}
+
+variable "heal" {
+  type        = bool
+  default     = false
+  description = "Put back lost routes. The Redis user then needs the healer's permissions from docs/redis.md."
 }
 
 variable "nomad_addr" {
@@ -54,7 +60,7 @@ job "routegate-watch" {
 
       config {
         command = var.binary
-        args    = ["watch", "--plan", "${NOMAD_TASK_DIR}/routegate.yaml", "--repin", "--listen", "${NOMAD_ADDR_metrics}"]
+        args    = ["watch", "--plan", "${NOMAD_TASK_DIR}/routegate.yaml", "--heal=${var.heal}", "--repin", "--listen", "${NOMAD_ADDR_metrics}"]
       }
 
       env {
@@ -76,10 +82,17 @@ job "routegate-watch" {
         EOT
       }
 
-      # Add a template like this one for each file that the plan names, such as catalog_redis.go.
       template {
         destination   = "local/plan.yaml"
         data          = "{{ with nomadVar \"nomad/jobs/routegate-watch\" }}{{ .plan }}{{ end }}"
+        change_mode   = "signal"
+        change_signal = "SIGHUP"
+      }
+
+      # Add a template like this one for each other file that the plan names.
+      template {
+        destination   = "local/catalog_redis.go"
+        data          = "{{ with nomadVar \"nomad/jobs/routegate-watch\" }}{{ .source }}{{ end }}"
         change_mode   = "signal"
         change_signal = "SIGHUP"
       }

@@ -36,6 +36,6 @@ publishers:
   # owner_networks: [10.0.0.0/8]
 
 # To make Redis refuse the old delete script once the gate is open, name the users
-# that the orchestrators log in as.
+# that the orchestrators log in as. Keep routegate watch --repin running beside it.
 # fence:
 #   users: [default]

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +17,7 @@ import (
 
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/kubetest"
+	"example.com/routegate/internal/testbed/stockscripts"
 )
 
 // manifestObject has the fields of a manifest's objects that a kubelet would act on.
@@ -82,7 +84,8 @@ func TestRealKubernetesManifest(t *testing.T) {
 	cluster.AddNamespace("e2b")
 	cluster.AddPod(kubetest.Pod{Namespace: "e2b", Name: "a", Labels: map[string]string{"app.kubernetes.io/name": "orchestrator"}, HostIP: publisher.IP()})
 
-	manifest := strings.NewReplacer("FILL_IN_REDIS", w.server.Addr, "FILL_IN_VERSION", newVersion, "FILL_IN_PASSWORD", password, "FILL_IN_IMAGE", "routegate").
+	manifest := strings.NewReplacer("FILL_IN_REDIS", w.server.Addr, "FILL_IN_VERSION", newVersion, "FILL_IN_PASSWORD", password, "FILL_IN_IMAGE", "routegate",
+		"FILL_IN_SHA1", scriptWithFix.SHA1(), "FILL_IN_SOURCE", strconv.Quote(stockscripts.Newest().GoFile())).
 		Replace(read(t, "../../../docs/deploy/kubernetes.yaml"))
 	objects := map[string]manifestObject{}
 	for document := range strings.SplitSeq(manifest, "\n---\n") {
@@ -140,7 +143,8 @@ func TestRealKubernetesManifest(t *testing.T) {
 		}
 	}
 
-	project(t, folders["plan"], map[string]string{"routegate.yaml": strings.Replace(contents["plan"]["routegate.yaml"], newVersion, "0.18.0", 1)})
+	contents["plan"]["routegate.yaml"] = strings.Replace(contents["plan"]["routegate.yaml"], newVersion, "0.18.0", 1)
+	project(t, folders["plan"], contents["plan"])
 	watch.await("below 0.18.0")
 	check(t, watch.process.Signal(syscall.SIGTERM))
 	watch.wait().exits(0)

@@ -13,6 +13,7 @@ import (
 
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/nomadtest"
+	"example.com/routegate/internal/testbed/stockscripts"
 )
 
 func TestRealNomadJob(t *testing.T) {
@@ -28,10 +29,12 @@ func TestRealNomadJob(t *testing.T) {
 		Name: name, Rules: read(t, "../../../docs/deploy/nomad-policy.hcl"), JobACL: &api.JobACL{Namespace: "default", JobID: name},
 	}, nil)
 	check(t, err)
+	pin := "scripts: [{contract: lifecycle-delete, go_source: {file: catalog_redis.go, name: deleteIfSameOwner}, sha1: " + scriptWithFix.SHA1() + "}]\n"
 	storePlan := func(minVersion string) {
 		plan := fmt.Sprintf("version: 1\n%spublishers: {min_version: %s, probe: {type: grpc, port: %d}, inventory: [nomad: {job_prefix: orchestrator}]}\n",
-			pins(), minVersion, publisher.Port())
-		_, _, err := client.Variables().Update(&api.Variable{Path: "nomad/jobs/" + name, Items: api.VariableItems{"plan": plan, "redis_password": password}}, nil)
+			pin, minVersion, publisher.Port())
+		items := api.VariableItems{"plan": plan, "source": stockscripts.Newest().GoFile(), "redis_password": password}
+		_, _, err := client.Variables().Update(&api.Variable{Path: "nomad/jobs/" + name, Items: items}, nil)
 		check(t, err)
 	}
 	storePlan(newVersion)

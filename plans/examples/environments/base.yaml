@@ -1,5 +1,9 @@
 # What every environment shares. The other plans in this folder extend it:
 #   routegate validate staging.yaml production-eu.yaml production-us.yaml
+#
+# Copy packages/shared/pkg/sandbox-catalog/catalog_redis.go from the E2B release that
+# you deploy to this folder, and fill in the marked values. routegate validate
+# prints the sha1 of each script that lacks one.
 version: 1
 name: lifecycle-ids
 
@@ -9,11 +13,12 @@ redis:
   tls: true
 
 scripts:
-  - {contract: owner-delete, builtin: true, sha1: 25cf586a62f5f28a96160d2061017fd95fe27aec}
-  - {contract: legacy-delete, builtin: true, sha1: fd622d92e45daa72ea2591470c1079877649e646}
+  - contract: lifecycle-delete
+    go_source: {file: catalog_redis.go, name: deleteIfSameOwner}
+    sha1: FILL_IN
 
 publishers:
-  min_version: 2.0.0
+  min_version: FILL_IN # the first release that has the fix
   at_least: 3
   stable_for: 1m
   probe: {type: grpc, port: 5008}
