@@ -16,8 +16,8 @@ import (
 
 const (
 	deployBarWidth = 40
-	// shownVersions and shownOldHosts keep the picture within a small terminal.
-	shownVersions = 4
+	// sharesOfAMark and shownOldHosts keep the picture within a small terminal.
+	sharesOfAMark = 3
 	shownOldHosts = 5
 )
 
@@ -100,45 +100,55 @@ type hostShare struct {
 	hosts       int
 }
 
+// The marks that fill the bar, from the best share to the worst.
+const (
+	markCurrent    = "█"
+	markOtherBuild = "░"
+	markNoAnswer   = "·"
+)
+
 // shares lists the current builds first, then the others, and the hosts that do not answer last.
 func shares(publishers []verify.Publisher) []hostShare {
 	hosts := map[hostShare]int{}
-	counted := map[string]bool{}
-	for _, reporting := range []bool{true, false} {
-		for _, p := range publishers {
-			if p.Reports != reporting || counted[p.Name()] || (!p.Reports && !p.Blocks()) {
-				continue
-			}
-			counted[p.Name()] = true
-			build := "on " + prose.Clip(cmp.Or(p.Version, p.Commit, "an unnamed build"), 40)
-			switch {
-			case !p.Reports:
-				hosts[hostShare{label: "not answering", mark: marks[2]}]++
-			case p.State == verify.Current:
-				hosts[hostShare{label: build, mark: marks[0]}]++
-			default:
-				hosts[hostShare{label: build + " (" + string(p.State) + ")", mark: marks[1]}]++
-			}
-		}
+	for _, share := range shareOfEachHost(publishers) {
+		hosts[share]++
 	}
 	var all []hostShare
-	for share, n := range hosts {
-		share.hosts = n
-		all = append(all, share)
-	}
-	slices.SortFunc(all, func(a, b hostShare) int {
-		return cmp.Or(slices.Index(marks, a.mark)-slices.Index(marks, b.mark), b.hosts-a.hosts, cmp.Compare(a.label, b.label))
-	})
-	for len(all) > shownVersions {
-		last := len(all) - 1
-		all[last-1].label, all[last-1].hosts = "others", all[last-1].hosts+all[last].hosts
-		all = all[:last]
+	for _, mark := range []string{markCurrent, markOtherBuild, markNoAnswer} {
+		var same []hostShare
+		for share, n := range hosts {
+			if share.mark == mark {
+				same = append(same, hostShare{share.label, mark, n})
+			}
+		}
+		slices.SortFunc(same, func(a, b hostShare) int { return cmp.Or(b.hosts-a.hosts, cmp.Compare(a.label, b.label)) })
+		for len(same) > sharesOfAMark {
+			last := len(same) - 1
+			same[last-1].label, same[last-1].hosts = "on other builds", same[last-1].hosts+same[last].hosts
+			same = same[:last]
+		}
+		all = append(all, same...)
 	}
 	return all
 }
 
-// marks fill the bar for current hosts, other builds, and hosts that do not answer.
-var marks = []string{"█", "░", "·"}
+// shareOfEachHost goes by the worst build that answers at a host, as verify.Hosts does.
+func shareOfEachHost(publishers []verify.Publisher) map[string]hostShare {
+	byHost := map[string]hostShare{}
+	for _, p := range publishers {
+		build := "on " + prose.Clip(cmp.Or(p.Version, p.Commit, "an unnamed build"), 40)
+		known := byHost[p.Name()].mark
+		switch {
+		case p.Reports && p.State != verify.Current:
+			byHost[p.Name()] = hostShare{label: build + " (" + string(p.State) + ")", mark: markOtherBuild}
+		case p.Reports && known != markOtherBuild:
+			byHost[p.Name()] = hostShare{label: build, mark: markCurrent}
+		case p.Blocks() && known == "":
+			byHost[p.Name()] = hostShare{label: "not answering", mark: markNoAnswer}
+		}
+	}
+	return byHost
+}
 
 // bar gives each share one character at least, so that a last old host shows.
 func bar(parts []hostShare, width int) string {
