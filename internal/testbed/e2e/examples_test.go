@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,10 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"gopkg.in/yaml.v3"
+
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/stockscripts"
-	"example.com/routegate/lua"
 )
 
 // example copies an example plan to a new folder, as its user would, with the given replacements.
@@ -25,14 +27,14 @@ func example(t *testing.T, name string, replacements ...string) string {
 		}
 		text = strings.Replace(text, replacements[i], replacements[i+1], 1)
 	}
-	return file(t, name, text)
+	return file(t, filepath.Base(name), text)
 }
 
 // stockExample fills in an E2B example, beside the source of the newest release.
 func stockExample(t *testing.T, name string, publisher *simfleet.Publisher) string {
-	plan := example(t, name, "min_version: FILL_IN", "min_version: "+newVersion, "stable_for: 1m", "stable_for: 1s",
-		"port: 5008", "port: "+strconv.Itoa(publisher.Port()),
-		"sha1: FILL_IN", "sha1: "+lua.Script{Source: stockscripts.NewestOwner}.SHA1())
+	plan := example(t, name, "min_version: FILL_IN", "min_version: "+newVersion, "sha1: FILL_IN", "sha1: "+scriptWithFix.SHA1(),
+		"port: 5008", "timeout: 30s, port: "+strconv.Itoa(publisher.Port()))
+	check(t, os.WriteFile(plan, []byte(strings.Replace(read(t, plan), "stable_for: 1m", "stable_for: 1s", 1)), 0o600))
 	check(t, os.WriteFile(filepath.Join(filepath.Dir(plan), "catalog_redis.go"), []byte(stockscripts.Newest().GoFile()), 0o600))
 	return plan
 }
@@ -48,7 +50,7 @@ func TestMinimalExample(t *testing.T) {
 	w := standalone(t)
 	p := w.unlisted("127.0.0.1:0", newVersion)
 	w.own(p, 2, 0)
-	plan := example(t, "minimal.yaml", "port: 5008", "port: "+strconv.Itoa(p.Port()))
+	plan := stockExample(t, "minimal.yaml", p)
 	run(t, variables{"REDIS_URL": w.server.Addr}, "apply", "-f", plan).exits(0).gate(true, 1)
 }
 
@@ -93,7 +95,7 @@ func captures(t *testing.T, pattern, text string) []string {
 // gaugeNames reads the source, since no one run writes every gauge.
 func gaugeNames(t *testing.T) []string {
 	var names []string
-	for _, name := range captures(t, `g\.set\("([a-z_]+)"`, read(t, "../../cli/report/prometheus.go")) {
+	for _, name := range captures(t, `g\.(?:set|count)\("([a-z_]+)"`, read(t, "../../cli/report/prometheus.go")) {
 		names = append(names, "routegate_"+name)
 	}
 	return names
@@ -125,14 +127,20 @@ func readAll(t *testing.T, pattern string) string {
 
 func TestTheManualListsEveryMetricCommandAndFlag(t *testing.T) {
 	t.Parallel()
-	manual, commands := readAll(t, "../../../docs/*.md"), read(t, "../../../docs/commands.md")
+	metrics, commands := sectionOf(t, read(t, "../../../docs/ci.md"), "Metrics"), read(t, "../../../docs/commands.md")
 	want := func(page, name string) {
 		if !strings.Contains(page, name) {
 			t.Errorf("the manual lacks %s", name)
 		}
 	}
-	for _, name := range gaugeNames(t) {
-		want(manual, "`"+name+"`")
+	gauges := gaugeNames(t)
+	for _, name := range gauges {
+		want(metrics, "`"+name+"`")
+	}
+	for _, name := range captures(t, "`(routegate_[a-z_]+)`", metrics) {
+		if !slices.Contains(gauges, name) {
+			t.Errorf("the manual lists %s, which no command writes", name)
+		}
 	}
 	for _, command := range captures(t, `(?m)^   ([a-z]+)  `, start(t, nil, "--help").wait().stdout) {
 		want(commands, "| `"+command)
@@ -143,5 +151,96 @@ func TestTheManualListsEveryMetricCommandAndFlag(t *testing.T) {
 		for _, flag := range captures(t, `(?m)^   (--[a-z-]+)`, help) {
 			want(commands, "`"+flag)
 		}
+	}
+}
+
+// manualPages returns the text of each page by its path.
+func manualPages(t *testing.T) map[string]string {
+	paths, err := filepath.Glob(repository + "docs/*.md")
+	check(t, err)
+	pages := map[string]string{}
+	for _, path := range append(paths, repository+"README.md", repository+"CHANGELOG.md") {
+		pages[path] = read(t, path)
+	}
+	return pages
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	links := 0
+	for path, page := range manualPages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(withoutCodeBlocks(page), -1) {
+			links++
+			target, anchor := path, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s, which is not there", filepath.Base(path), link[1])
+			} else if anchor != "" && !slices.Contains(anchorsOf(read(t, target)), anchor) {
+				t.Errorf("%s links to #%s, which %s lacks", filepath.Base(path), anchor, filepath.Base(target))
+			}
+		}
+	}
+	if links == 0 {
+		t.Error("the manual has no links")
+	}
+}
+
+func TestTheReadmeLinksToEveryPage(t *testing.T) {
+	t.Parallel()
+	contents := sectionOf(t, read(t, repository+"README.md"), "Manual")
+	for path := range manualPages(t) {
+		if name := strings.TrimPrefix(path, repository); name != "README.md" && !strings.Contains(contents, "("+name+")") {
+			t.Errorf("the README's table lacks %s", name)
+		}
+	}
+}
+
+func TestTheManualsCommandsHaveTheirFlags(t *testing.T) {
+	t.Parallel()
+	pages := manualPages(t)
+	delete(pages, repository+"CHANGELOG.md") // it also names flags that are gone
+	manual := strings.Join(slices.Collect(maps.Values(pages)), "\n")
+	commands, checked := commandsIn(manual), 0
+	for _, name := range captures(t, `(?m)^   ([a-z]+)  `, start(t, nil, "--help").wait().stdout) {
+		flags := captures(t, `(?m)^   (--[a-z-]+)`, start(t, nil, name, "--help").wait().stdout)
+		for _, command := range commands {
+			if !strings.HasPrefix(command, name+" ") {
+				continue
+			}
+			for _, flag := range regexp.MustCompile(`--[a-z-]+`).FindAllString(command, -1) {
+				checked++
+				if !slices.Contains(flags, flag) {
+					t.Errorf("the manual shows routegate %s, but %s has no %s", command, name, flag)
+				}
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("the manual shows no command with a flag")
+	}
+}
+
+func TestEveryAlertLinksToItsPartOfTheOnCallPage(t *testing.T) {
+	t.Parallel()
+	var rules struct {
+		Groups []struct {
+			Rules []struct {
+				Alert       string
+				Annotations map[string]string
+			}
+		}
+	}
+	check(t, yaml.Unmarshal([]byte(read(t, repository+"docs/ci/alerts.yml")), &rules))
+	var alerts []string
+	for _, rule := range rules.Groups[0].Rules {
+		alerts = append(alerts, rule.Alert)
+		if link := rule.Annotations["runbook_url"]; link != "docs/on-call.md#"+strings.ToLower(rule.Alert) {
+			t.Errorf("%s links to %q", rule.Alert, link)
+		}
+	}
+	if parts := captures(t, `(?m)^### (.*)$`, read(t, repository+"docs/on-call.md")); !slices.Equal(parts, alerts) {
+		t.Errorf("the page has the parts %q, and the alerts are %q", parts, alerts)
 	}
 }

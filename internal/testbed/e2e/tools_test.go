@@ -29,7 +29,7 @@ func tool(t *testing.T, input string, argv ...string) string {
 
 func TestWithPromtool(t *testing.T) {
 	w := hostileWorld(t)
-	for _, command := range []string{"validate", "scan", "pin", "verify", "preflight", "status"} {
+	for _, command := range []string{"validate", "scan", "pin", "verify", "preflight", "status", "audit"} {
 		metrics := w.run(command, "--format", "prometheus").says("routegate_verdict").stdout
 		tool(t, metrics, "promtool", "check", "metrics")
 	}
@@ -42,7 +42,7 @@ func TestWithPromtoolOnARealWatch(t *testing.T) {
 	w.topKeys = []string{"environment: staging"}
 	w.run("apply").exits(0)
 	listen := nowhere()
-	watch := w.nextPlan().start("watch", "--interval", "50ms", "--listen", listen)
+	watch := w.nextPlan().start("watch", "--heal", "--interval", "50ms", "--listen", listen)
 
 	// pages requires these pages, as a JSON list's items, if /metrics stays as it is for half an hour.
 	pages := func(want string) {
