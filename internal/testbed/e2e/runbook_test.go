@@ -155,7 +155,8 @@ func (r *runbook) edit(old, text string) {
 func (r *runbook) begin(command string) *running {
 	r.write("routegate.yaml", r.plan)
 	local := strings.NewReplacer("127.0.0.1:9464", r.listen, "INSTANCE", r.dead.Instance, "markdown=", "markdown="+r.dir+"/", "--backup ", "--backup "+r.dir+"/")
-	args := append(shellWords(local.Replace(command))[1:], "-f", filepath.Join(r.dir, "routegate.yaml"))
+	args := shellWords(local.Replace(command))[1:]
+	args = append(args, "-f", filepath.Join(r.dir, "routegate.yaml"))
 	return start(r.t, variables{"REDIS_CLUSTER_URL": r.server.Addr, "USER": "oncall"}, args...)
 }
 

@@ -92,7 +92,7 @@ func TestWithTheContainerfile(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 
-	w := standalone(t).withFixedPublisher(newVersion)
+	w := standalone(t).withFixedPublisher("0.30.0")
 	check(t, os.WriteFile(filepath.Join(root, "routegate.yaml"), []byte(read(t, w.plan())), 0o600))
 	user := argument(`USER ([1-9]\d*):\d+`)
 	tool(t, "", "unshare", "--map-user", user, "--root", root, argument(`ENTRYPOINT \["(.*)"\]`), "apply")
