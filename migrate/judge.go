@@ -41,6 +41,9 @@ func (ro *Rollout) judge(s scope, f facts) *Result {
 	if f.scripts != nil {
 		ro.judgeScripts(r, s, f)
 	}
+	if f.rights != nil {
+		r.add(CheckScripts, f.rights.Findings()...)
+	}
 	if f.fleet != nil {
 		ro.judgeFleet(r, f)
 	}

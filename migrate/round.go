@@ -79,6 +79,7 @@ type facts struct {
 	scripts  *scripts
 	fence    *fence.Review
 	fleet    *fleet
+	rights *rights.Result
 }
 
 // memory is what one round hands to the next. The first round starts from the zero value.
@@ -158,6 +159,9 @@ func (ro *Rollout) round(ctx context.Context, s scope, writes *feed.Feed, m memo
 		f.topology, f.faults = ro.Pool.Steady(ctx, shards.AllNodes, check)
 	case s.publishers:
 		check(ro.Pool.Discover(ctx, shards.Primaries))
+	}
+	if s.beforeDeploy {
+		f.rights = new(rights.Check(ctx, f.topology.Nodes, f.fence != nil && f.fence.Proposed.ChangesUsers()))
 	}
 	if f.orphans == nil && f.fleet != nil && f.census.Complete && len(ro.Verifier.Only()) == 0 {
 		f.orphans = audit.Estimate(f.census.Holdings(), f.fleet.roster)

@@ -34,7 +34,7 @@ Example:
   routegate watch --heal --repin --listen 127.0.0.1:9464`,
 		flags: w.flags(
 			valueFlag(&w.interval, "interval", "pause for at most `DURATION` (default: 1m)", parseInterval),
-			switchFlag(&w.repin, "repin", "restore lost scripts, and keep the fence as the gate wants it"),
+			switchFlag(&w.repin, "repin", "restore lost scripts, and the fence"),
 			switchFlag(&w.heal, "heal", "put back the lost routes of running sandboxes"),
 			textFlag(&w.listen, "listen", "serve the report, /metrics and /healthz on `ADDR`"),
 			rateFlag(&w.rate),

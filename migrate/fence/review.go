@@ -56,6 +56,9 @@ func (p Plan) ReadLog(ctx context.Context, nodes []shards.Node, g *gatekeeper.Re
 	return new(readLog(ctx, nodes, *p.Standing, since))
 }
 
+// ChangesUsers reports whether some user still has to be changed.
+func (s Status) ChangesUsers() bool { return slices.ContainsFunc(s.Needed, Change.changesUser) }
+
 // Refused returns the hosts that have just run a script that is not pinned.
 func (r Review) Refused() []verify.Refusal {
 	if r.Log == nil {

@@ -58,7 +58,7 @@ func rowsWithin(rows []row, budget int64) []row {
 // proveRows runs rows as one transaction: no eviction can pass for a delete, and a kill
 // leaves no scratch key behind.
 func proveRows(ctx context.Context, node shards.Node, script lua.Script, rows []row) (breach string, err error) {
-	key, sha := scratchKey(node), script.SHA1()
+	key, sha := ScratchKey(node), script.SHA1()
 	tx := node.Client.TxPipeline()
 	var trials []trial
 	for _, r := range rows {
@@ -98,8 +98,8 @@ func nodeError(commands []redis.Cmder) error {
 	return aborted
 }
 
-// scratchKey returns an unused key of routegate's own that belongs on node.
-func scratchKey(node shards.Node) string {
+// ScratchKey returns an unused key of routegate's own that belongs on node.
+func ScratchKey(node shards.Node) string {
 	unique := rand.Text()
 	for tag := 0; ; tag++ {
 		key := fmt.Sprintf("%sproof:{%d}:%s", gate.KeyPrefix, tag, unique)
