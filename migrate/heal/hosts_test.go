@@ -1,0 +1,114 @@
+package heal
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/verify"
+	"example.com/routegate/verify/probe"
+)
+
+func listOf(sandboxes ...probe.Sandbox) verify.List {
+	return verify.List{Addr: "127.0.0.1:5008", List: probe.List{Sandboxes: sandboxes}}
+}
+
+// healerOf follows no node, and so never writes. It has taken in the readings at noon.
+func healerOf(readings ...reading) (*Healer, *host) {
+	h, a := New(prefix, nil), &host{instance: "a", addr: "127.0.0.1:5008", wake: make(chan struct{}, 1)}
+	h.hosts["a"], h.covered = a, true
+	for _, r := range readings {
+		h.records.observe(r, noon)
+	}
+	return h, a
+}
+
+func TestListCallsInAMinute(t *testing.T) {
+	for name, c := range map[string]struct {
+		readings []reading
+		want     int64
+	}{
+		"nothing is lost":         {[]reading{written("s", "b", "run"), written("s", "a", "run")}, 3},
+		"a plain loss":            {[]reading{written("s", "a", "run"), absent("s")}, 3},
+		"a late delete":           {[]reading{written("s", "b", "run"), written("s", "a", "run"), absent("s")}, 60},
+		"a late delete elsewhere": {[]reading{written("s", "a", "run"), written("s", "b", "run"), absent("s")}, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				time.Sleep(time.Until(noon))
+				h, a := healerOf(c.readings...)
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute-time.Millisecond)
+				defer cancel()
+				go func() {
+					for ctx.Err() == nil {
+						signal(a.wake)
+						time.Sleep(100 * time.Millisecond)
+					}
+				}()
+				var calls atomic.Int64
+				h.keepAsking(ctx, a, func(context.Context, verify.Roster, []string) verify.Lists {
+					calls.Add(1)
+					return verify.Lists{"a": listOf(probe.Sandbox{ID: "s", Execution: "run"})}
+				})
+				expect.Equal(t, "list calls", calls.Load(), c.want)
+				time.Sleep(time.Second)
+			})
+		})
+	}
+}
+
+func TestOnlyAWholeListWithTheExecutionPutsBack(t *testing.T) {
+	running := probe.Sandbox{ID: "s", Execution: "run"}
+	cutShort := listOf(running)
+	cutShort.Problem = "it stopped midway"
+	for name, c := range map[string]struct {
+		list                           verify.List
+		putBacks, remembered, findings int
+	}{
+		"listed":            {listOf(running), 1, 1, 0},
+		"another execution": {listOf(probe.Sandbox{ID: "s", Execution: "next"}), 0, 0, 0},
+		"another sandbox":   {listOf(probe.Sandbox{ID: "other", Execution: "run"}), 0, 0, 0},
+		"no answer":         {verify.List{}, 0, 1, 0},
+		"cut short":         {cutShort, 0, 1, 1},
+		"no list call":      {verify.List{Addr: "127.0.0.1:5008", List: probe.List{Unsupported: true}}, 0, 1, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, a := healerOf(written("s", "a", "run"), absent("s"))
+			putBacks, _ := h.weigh(a, c.list, c.list.Addr != "", second(1))
+			expect.Equal(t, "put back", len(putBacks), c.putBacks)
+			expect.Equal(t, "remembered", h.Summary().Remembered, c.remembered)
+			expect.Equal(t, "findings", len(h.Summary().Findings()), c.findings)
+		})
+	}
+}
+
+func TestMissing(t *testing.T) {
+	running := probe.Sandbox{ID: "s", Execution: "run"}
+	for name, c := range map[string]struct {
+		readings []reading
+		sandbox  probe.Sandbox
+		apart    time.Duration
+		covered  bool
+		want     int
+	}{
+		"never seen":             {nil, running, askEvery, true, 1},
+		"only just started":      {nil, running, time.Second, true, 0},
+		"ended":                  {nil, probe.Sandbox{ID: "s", Execution: "run", Ended: true}, askEvery, true, 0},
+		"a node is not followed": {nil, running, askEvery, false, 0},
+		"routed":                 {[]reading{written("s", "a", "run")}, running, askEvery, true, 0},
+		"about to be put back":   {[]reading{written("s", "a", "run"), absent("s")}, running, askEvery, true, 0},
+		"on its way here":        {[]reading{written("s", "b", "run")}, running, askEvery, true, 0},
+		//MISSING
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, a := healerOf(c.readings...)
+			h.covered = c.covered
+			h.weigh(a, listOf(c.sandbox), true, second(1))
+			h.weigh(a, listOf(c.sandbox), true, second(1).Add(c.apart))
+			expect.Equal(t, "missing", h.Summary().Missing, c.want)
+		})
+	}
+}
