@@ -157,7 +157,10 @@ func (h *Healer) noteMissing(one *host, list verify.List, now time.Time) {
 	unrouted := map[string]time.Time{}
 	one.missing = nil
 	for _, s := range list.Sandboxes {
-		if s.Ended || h.records.byKey[h.prefix+s.ID] != nil {
+		e := h.records.byKey[h.prefix+s.ID]
+		// A lost record of another instance waits for that one's list, and is no route of this one's sandbox.
+		routed := e != nil && (e.goneAt.IsZero() || e.owner.ID == one.instance)
+		if s.Ended || routed {
 			continue
 		}
 		unrouted[s.ID] = cmp.Or(one.unrouted[s.ID], now)

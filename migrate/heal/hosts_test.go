@@ -94,14 +94,14 @@ func TestMissing(t *testing.T) {
 		covered  bool
 		want     int
 	}{
-		"never seen":             {nil, running, askEvery, true, 1},
-		"only just started":      {nil, running, time.Second, true, 0},
-		"ended":                  {nil, probe.Sandbox{ID: "s", Execution: "run", Ended: true}, askEvery, true, 0},
-		"a node is not followed": {nil, running, askEvery, false, 0},
-		"routed":                 {[]reading{written("s", "a", "run")}, running, askEvery, true, 0},
-		"about to be put back":   {[]reading{written("s", "a", "run"), absent("s")}, running, askEvery, true, 0},
-		"on its way here":        {[]reading{written("s", "b", "run")}, running, askEvery, true, 0},
-		//MISSING
+		"never seen":                    {nil, running, askEvery, true, 1},
+		"only just started":             {nil, running, time.Second, true, 0},
+		"ended":                         {nil, probe.Sandbox{ID: "s", Execution: "run", Ended: true}, askEvery, true, 0},
+		"a node is not followed":        {nil, running, askEvery, false, 0},
+		"routed":                        {[]reading{written("s", "a", "run")}, running, askEvery, true, 0},
+		"about to be put back":          {[]reading{written("s", "a", "run"), absent("s")}, running, askEvery, true, 0},
+		"on its way here":               {[]reading{written("s", "b", "run")}, running, askEvery, true, 0},
+		"only a silent host's was seen": {[]reading{written("s", "b", "run"), absent("s")}, running, askEvery, true, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, a := healerOf(c.readings...)
