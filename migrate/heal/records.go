@@ -21,12 +21,12 @@ type reading struct {
 	key, value string
 	// expiresAt is in Unix milliseconds by Redis's clock, and 0 for a record that never expires.
 	expiresAt int64
+	// slack is how many milliseconds later the true expiry may be, if it had to be worked out from a TTL.
+	slack int64
 }
 
-// sameWrite allows for an expiry that had to be worked out from a TTL.
 func (r reading) sameWrite(other reading) bool {
-	const slack = 20 // milliseconds
-	return r.value == other.value && max(r.expiresAt-other.expiresAt, other.expiresAt-r.expiresAt) <= slack
+	return r.value == other.value && r.expiresAt <= other.expiresAt+other.slack && other.expiresAt <= r.expiresAt+r.slack
 }
 
 func (r reading) expired(now time.Time) bool {

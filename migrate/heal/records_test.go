@@ -115,6 +115,25 @@ func TestObserve(t *testing.T) {
 	}
 }
 
+func TestSameWrite(t *testing.T) {
+	exact := reading{value: "v", expiresAt: 1000}
+	for name, c := range map[string]struct {
+		other reading
+		want  bool
+	}{
+		"the same":                  {exact, true},
+		"other bytes":               {reading{value: "w", expiresAt: 1000}, false},
+		"a millisecond later":       {reading{value: "v", expiresAt: 1001}, false},
+		"no expiry":                 {reading{value: "v"}, false},
+		"from a TTL on a slow node": {reading{value: "v", expiresAt: 900, slack: 100}, true},
+		"from a TTL, and too early": {reading{value: "v", expiresAt: 900, slack: 99}, false},
+		"from a TTL, and too late":  {reading{value: "v", expiresAt: 1001, slack: 100}, false},
+	} {
+		expect.Equal(t, name, exact.sameWrite(c.other), c.want)
+		expect.Equal(t, name+", reversed", c.other.sameWrite(exact), c.want)
+	}
+}
+
 func TestALossIsNewsOnce(t *testing.T) {
 	rs := newRecords()
 	rs.observe(written("s", "a", "run"), second(0))

@@ -44,15 +44,18 @@ const (
 // read takes one round trip. It leaves out the keys that have moved to another node.
 func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
 	pipe, command := f.node.Client.Pipeline(), "pexpiretime"
-	clock := redis.NewTimeCmd(ctx)
+	before, after := redis.NewTimeCmd(ctx), redis.NewTimeCmd(ctx)
 	if f.byTTL {
-		command, clock = "pttl", pipe.Time(ctx)
+		command, before = "pttl", pipe.Time(ctx)
 	}
 	values, expiries := make([]*redis.StringCmd, len(keys)), make([]*redis.Cmd, len(keys))
 	for i, key := range keys {
 		values[i], expiries[i] = pipe.GetRange(ctx, key, 0, MaxValue), pipe.Do(ctx, command, key)
 	}
-	if _, err := pipe.Exec(ctx); err != nil && (!rediscall.Refused(err) || clock.Err() != nil) {
+	if f.byTTL {
+		after = pipe.Time(ctx)
+	}
+	if _, err := pipe.Exec(ctx); err != nil && (!rediscall.Refused(err) || cmp.Or(before.Err(), after.Err()) != nil) {
 		return nil, err
 	}
 
@@ -77,10 +80,11 @@ func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
 		case value != "" && expiry == noKey:
 			continue // it went between the two commands, and is read again
 		}
+		r := reading{key: key, value: value, expiresAt: max(expiry, 0)}
 		if f.byTTL && expiry > noExpiry {
-			expiry += clock.Val().UnixMilli()
+			r.expiresAt, r.slack = before.Val().UnixMilli()+expiry, after.Val().UnixMilli()-before.Val().UnixMilli()
 		}
-		readings = append(readings, reading{key, value, max(expiry, 0)})
+		readings = append(readings, r)
 	}
 	return readings, nil
 }
