@@ -232,6 +232,8 @@ func (h *Healer) settle(f *follower, entries []*entry, done []bool, err error, t
 			h.records.markGone(e, now)
 		case takingBack, done[i]:
 			e.healedAt = now
+		case err != nil && e.readAt.After(goneAt[e]):
+			// The reply was lost, and the record has been seen in Redis since.
 		case err != nil:
 			// The write may have been made, so healedAt stays.
 			h.records.markGone(e, goneAt[e])

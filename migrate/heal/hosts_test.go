@@ -2,6 +2,7 @@ package heal
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -109,6 +110,26 @@ func TestMissing(t *testing.T) {
 			h.weigh(a, listOf(c.sandbox), true, second(1))
 			h.weigh(a, listOf(c.sandbox), true, second(1).Add(c.apart))
 			expect.Equal(t, "missing", h.Summary().Missing, c.want)
+		})
+	}
+}
+
+func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
+	record := written("s", "a", "run")
+	for name, seenFirst := range map[string]bool{"seen before the error": true, "seen after the error": false} {
+		t.Run(name, func(t *testing.T) {
+			h, a := healerOf(record, absent("s"))
+			e := h.records.byKey[record.key]
+			e.goneAt, e.healedAt = time.Time{}, second(1)
+			if seenFirst {
+				h.records.observe(record, second(2))
+			}
+			h.settle(&follower{}, []*entry{e}, []bool{false}, io.EOF, false, map[*entry]time.Time{e: noon})
+			if !seenFirst {
+				h.records.observe(record, second(2))
+			}
+			_, takeBacks := h.weigh(a, listOf(), true, second(3))
+			expect.Equal(t, "taken back", takeBacks, []*entry{e})
 		})
 	}
 }
