@@ -24,6 +24,7 @@ func checkRights(ctx context.Context, node shards.Node, prefix string) error {
 	}
 	pipe := node.Client.Pipeline()
 	pipe.Do(ctx, "set", key, "", "xx")
+	pipe.Del(ctx, key) // the script does not get as far as its own DEL
 	pipe.ScriptLoad(ctx, exactDelete.Source)
 	pipe.EvalSha(ctx, exactDelete.SHA1(), []string{key}, "")
 	replies, _ := pipe.Exec(ctx) // each reply has its own error
