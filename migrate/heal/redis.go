@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -18,9 +19,9 @@ var exactDelete, _ = lua.Builtin(lua.ExactDelete)
 
 // checkRights sends a write and a delete that change nothing. A healer that could not take a write back must make none.
 func checkRights(ctx context.Context, node shards.Node, prefix string) error {
-	key := prefix + rand.Text()
-	for !node.Owns(key) {
-		key = prefix + rand.Text()
+	key, found := unusedKey(node, prefix)
+	if !found {
+		return nil
 	}
 	pipe := node.Client.Pipeline()
 	pipe.Do(ctx, "set", key, "", "xx")
@@ -34,6 +35,18 @@ func checkRights(ctx context.Context, node shards.Node, prefix string) error {
 		}
 	}
 	return nil
+}
+
+// unusedKey finds none if the prefix has a hash tag that puts every route on another node.
+func unusedKey(node shards.Node, prefix string) (key string, found bool) {
+	const tries = 1 << 18 // enough for a node with one slot
+	stem := prefix + rand.Text()
+	for i := range tries {
+		if key = stem + strconv.Itoa(i); node.Owns(key) {
+			return key, true
+		}
+	}
+	return "", false
 }
 
 // What PEXPIRETIME and PTTL answer in place of a time.
