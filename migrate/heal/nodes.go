@@ -104,8 +104,8 @@ func (h *Healer) dismiss(f *follower, err error, stopped bool) {
 		delete(h.nodes, f.node.Addr)
 	}
 	h.covered = false
-	// The round reports a node that is away. It does not need the healer's permissions.
-	if !stopped && f.node.Fault(err).Cause == shards.Denied {
+	// The round reports a node that is away. It does not send the healer's commands.
+	if !stopped && rediscall.Refused(err) && !f.node.Fault(err).Transient() {
 		h.faults[f.node.Addr] = f.node.Fault(err)
 	}
 }
