@@ -31,13 +31,22 @@ type Healer struct {
 	nodes   map[string]*follower
 	covered bool
 	// faults has the last error of each node that keeps it from being healed, and polled why one is only scanned.
-	faults, polled map[string]shards.Fault
-	hosts          map[string]*host
-	roster         verify.Roster
-	newRoster      chan struct{}
+	faults    map[string]fault
+	polled    map[string]shards.Fault
+	hosts     map[string]*host
+	roster    verify.Roster
+	newRoster chan struct{}
 
 	healed, takenBack int
 }
+
+// fault is over once it is older than faultLasts: whatever failed and is still needed has been tried again by then.
+type fault struct {
+	shards.Fault
+	at time.Time
+}
+
+const faultLasts = 2 * askEvery
 
 // Repair is one change to a route.
 type Repair struct {
@@ -56,7 +65,7 @@ type Repair struct {
 func New(prefix string, report func(Repair)) *Healer {
 	return &Healer{
 		prefix: prefix, report: report, records: newRecords(), newRoster: make(chan struct{}, 1),
-		nodes: map[string]*follower{}, hosts: map[string]*host{}, faults: map[string]shards.Fault{}, polled: map[string]shards.Fault{},
+		nodes: map[string]*follower{}, hosts: map[string]*host{}, faults: map[string]fault{}, polled: map[string]shards.Fault{},
 	}
 }
 
@@ -111,8 +120,13 @@ func (h *Healer) Summary() Summary {
 	defer h.mu.Unlock()
 	s := Summary{
 		Healed: h.healed, TakenBack: h.takenBack, Remembered: len(h.records.byKey),
-		missing: map[string][]string{}, unlisted: map[string]string{}, faults: slices.Collect(maps.Values(h.faults)),
+		missing: map[string][]string{}, unlisted: map[string]string{},
 		full: time.Since(h.records.overflowedAt) < verify.QuietTime,
+	}
+	for _, f := range h.faults {
+		if time.Since(f.at) < faultLasts {
+			s.faults = append(s.faults, f.Fault)
+		}
 	}
 	for _, addr := range slices.Sorted(maps.Keys(h.polled)) {
 		s.polled = new(h.polled[addr])

@@ -213,7 +213,7 @@ func (h *Healer) settle(f *follower, entries []*entry, done []bool, err error, t
 	now := time.Now()
 	delete(h.faults, f.node.Addr)
 	if err != nil && !f.node.Fault(err).Transient() {
-		h.faults[f.node.Addr] = f.node.Fault(err)
+		h.faults[f.node.Addr] = fault{f.node.Fault(err), time.Now()}
 	}
 	for i, e := range entries {
 		repair := Repair{At: now, SandboxID: strings.TrimPrefix(e.key, h.prefix), Owner: e.owner, TakenBack: takingBack}

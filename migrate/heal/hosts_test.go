@@ -2,6 +2,7 @@ package heal
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 	"testing"
@@ -132,4 +133,15 @@ func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
 			expect.Equal(t, "taken back", takeBacks, []*entry{e})
 		})
 	}
+}
+
+func TestAFailedWriteIsReportedUntilItIsNoLongerTried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, _ := healerOf()
+		h.settle(&follower{}, nil, nil, errors.New("OOM command not allowed"), false, nil)
+		time.Sleep(askEvery)
+		expect.Equal(t, "findings at the next try", len(h.Summary().Findings()), 1)
+		time.Sleep(askEvery)
+		expect.Equal(t, "findings later", len(h.Summary().Findings()), 0)
+	})
 }

@@ -85,9 +85,7 @@ func (h *Healer) assign(t shards.Topology) (added []*follower) {
 			delete(h.nodes, addr)
 		}
 	}
-	for _, faults := range []map[string]shards.Fault{h.faults, h.polled} {
-		maps.DeleteFunc(faults, func(addr string, _ shards.Fault) bool { return serving[addr].Addr == "" })
-	}
+	maps.DeleteFunc(h.polled, func(addr string, _ shards.Fault) bool { return serving[addr].Addr == "" })
 	for addr, node := range serving {
 		if h.nodes[addr] == nil && node.Err == nil {
 			h.nodes[addr] = &follower{node: node}
@@ -106,7 +104,7 @@ func (h *Healer) dismiss(f *follower, err error, stopped bool) {
 	h.covered = false
 	// The round reports a node that is away. It does not send the healer's commands.
 	if !stopped && rediscall.Refused(err) && !f.node.Fault(err).Transient() {
-		h.faults[f.node.Addr] = f.node.Fault(err)
+		h.faults[f.node.Addr] = fault{f.node.Fault(err), time.Now()}
 	}
 }
 
