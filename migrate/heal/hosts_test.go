@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/redistest"
+	"example.com/routegate/migrate/shards"
+	"example.com/routegate/plans/connect"
 	"example.com/routegate/verify"
 	"example.com/routegate/verify/probe"
 )
@@ -115,8 +118,13 @@ func TestMissing(t *testing.T) {
 	}
 }
 
+func someFollower(t *testing.T) *follower {
+	pool := shards.Open(t.Context(), connect.Redis{Addr: redistest.Start(t).Addr})
+	return &follower{node: pool.Discover(t.Context(), shards.Primaries).Nodes[0]}
+}
+
 func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
-	record := written("s", "a", "run")
+	f, record := someFollower(t), written("s", "a", "run")
 	for name, seenFirst := range map[string]bool{"seen before the error": true, "seen after the error": false} {
 		t.Run(name, func(t *testing.T) {
 			h, a := healerOf(record, absent("s"))
@@ -125,7 +133,7 @@ func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
 			if seenFirst {
 				h.records.observe(record, second(2))
 			}
-			h.settle(&follower{}, []*entry{e}, []bool{false}, io.EOF, false, map[*entry]time.Time{e: noon})
+			h.settle(f, []*entry{e}, []bool{false}, io.EOF, false, map[*entry]time.Time{e: noon})
 			if !seenFirst {
 				h.records.observe(record, second(2))
 			}
@@ -136,9 +144,10 @@ func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
 }
 
 func TestAFailedWriteIsReportedUntilItIsNoLongerTried(t *testing.T) {
+	f := someFollower(t)
 	synctest.Test(t, func(t *testing.T) {
 		h, _ := healerOf()
-		h.settle(&follower{}, nil, nil, errors.New("OOM command not allowed"), false, nil)
+		h.settle(f, nil, nil, errors.New("OOM command not allowed"), false, nil)
 		time.Sleep(askEvery)
 		expect.Equal(t, "findings at the next try", len(h.Summary().Findings()), 1)
 		time.Sleep(askEvery)
