@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
 	"example.com/routegate/migrate/feed"
 	"example.com/routegate/migrate/fence"
@@ -63,7 +64,13 @@ func (w *Watcher) Reloaded(event string, err error) {
 // Watch makes rounds until ctx ends.
 func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 	var beside sync.WaitGroup
-	defer beside.Wait()
+	var last *Result
+	defer func() {
+		beside.Wait()
+		if last != nil && w.healer != nil {
+			w.reportRest(*last)
+		}
+	}()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
@@ -96,7 +103,7 @@ func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 			w.healer.SetRoster(f.fleet.roster)
 			startHealer()
 		}
-		w.report(ctx, ro, s, f)
+		last = new(w.report(ctx, ro, s, f))
 		w.memory = m
 		w.memory.scripts.unused = m.scripts.unused && !m.scripts.loaded
 
@@ -111,7 +118,7 @@ func (w *Watcher) Watch(ctx context.Context, ro *Rollout) {
 	}
 }
 
-func (w *Watcher) report(ctx context.Context, ro *Rollout, s scope, f facts) {
+func (w *Watcher) report(ctx context.Context, ro *Rollout, s scope, f facts) Result {
 	r := ro.judge(s, f)
 	if w.refusal != nil {
 		r.add(CheckPlan, badInput("watch", w.refusal, "The plan from before stays in force. Correct the file, and watch takes it up."))
@@ -134,6 +141,18 @@ func (w *Watcher) report(ctx context.Context, ro *Rollout, s scope, f facts) {
 	result := ro.finish(ctx, r)
 	w.drift.observe(&result, f.gate != nil && f.gate.Lost != nil, happened, time.Now())
 	w.Report(result)
+	return result
+}
+
+// reportRest repeats the last round's result with the repairs that were made since, if there are any.
+func (w *Watcher) reportRest(last Result) {
+	happened := w.events.take()
+	if len(happened) == 0 {
+		return
+	}
+	last.Healing = new(w.healer.Summary())
+	last.Changes = &Changes{At: time.Now().UTC(), Appeared: []finding.Finding{}, Cleared: []finding.Finding{}, Events: happened}
+	w.Report(last)
 }
 
 // keepFence repairs the fence between the rounds, on connections of its own.
