@@ -197,7 +197,9 @@ func (h *Healer) write(ctx context.Context, entries []*entry, takingBack bool) {
 	var writing sync.WaitGroup
 	for f, own := range byNode {
 		writing.Go(func() {
+			f.writers <- struct{}{}
 			done, err := change(ctx, f.node, own)
+			<-f.writers
 			for _, repair := range h.settle(f, own, done, err, takingBack, goneAt) {
 				h.report(repair)
 			}

@@ -24,12 +24,16 @@ const (
 	// pollEvery is the least pause between two scans of a node that does not report its writes.
 	pollEvery = 5 * time.Second
 	pageSize  = 1000
+	// maxWriters is less than the connections of a node's client, so that a read never waits for one.
+	maxWriters = 8
 )
 
 // follower keeps the records of one primary up to date.
 type follower struct {
 	node shards.Node
 	stop context.CancelFunc
+	// writers has an element for each host whose repairs are being written.
+	writers chan struct{}
 	// synced is set once it has read every record. Healer.mu guards it.
 	synced bool
 	// byTTL is set once the node has refused PEXPIRETIME, which came with Redis 7.
@@ -88,7 +92,7 @@ func (h *Healer) assign(t shards.Topology) (added []*follower) {
 	maps.DeleteFunc(h.polled, func(addr string, _ shards.Fault) bool { return serving[addr].Addr == "" })
 	for addr, node := range serving {
 		if h.nodes[addr] == nil && node.Err == nil {
-			h.nodes[addr] = &follower{node: node}
+			h.nodes[addr] = &follower{node: node, writers: make(chan struct{}, maxWriters)}
 			added = append(added, h.nodes[addr])
 		}
 	}
