@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/simfleet"
+	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/stockfleet"
@@ -36,6 +37,54 @@ func TestHealPutsBackALateDelete(t *testing.T) {
 		o.fail("want the sender named twice, and no secret")
 	}
 	w.run("status").gate(false, 0)
+}
+
+func TestHealPrintsItsLastRepairsWhenItIsStopped(t *testing.T) {
+	t.Parallel()
+	w := midDeploy(standalone(t))
+	h := w.healer()
+	m, next := w.move(w.fixed, h), w.move(w.fixed, h)
+	// Every later round waits for this host.
+	w.old.Freeze()
+	m.deleteLate()
+	h.awaitRoute(m.next, m.route)
+	// A host's repairs are made in turn, so the first is over when the next one shows.
+	next.deleteLate()
+	h.awaitRoute(next.next, next.route)
+	check(t, h.process.Signal(syscall.SIGTERM))
+	h.wait().exits(0).says("put back the route of " + m.next.Sandbox)
+}
+
+func TestHealRaisesNoAlarmInAFinishedRollout(t *testing.T) {
+	t.Parallel()
+	stock, p := upgraded(t)
+	w := &healWorld{stockWorld: stock}
+	w.run("apply").exits(0)
+	w.backdateGate(time.Minute)
+	h, vm := w.healer(), stockfleet.NewVM()
+	w.launch(p, vm, h)
+	route := w.launch(p, vm.Replacement(), h)
+	w.server.Do("DEL", vm.Key())
+	h.awaitRoute(vm, route)
+	h.awaitMetric("healed_routes_total", 1)
+	h.until("a pass", func() bool {
+		o, _ := h.round()
+		return o.Verdict == "pass"
+	})
+	w.run("verify").exits(0)
+}
+
+func TestHealWithAPrefixThatHasAHashTag(t *testing.T) {
+	t.Parallel()
+	w := midDeploy(clustered(t, 0, redistest.Options{}))
+	w.publisherKeys = []string{fmt.Sprintf("probe: {type: grpc, port: %d, timeout: 10s}", w.stock.Port)}
+	plan := strings.Replace(read(t, w.plan()), "sandbox:routing:", "{routes}:", 1)
+	watch := start(t, nil, "watch", "--heal", "--plan", file(t, "plan.yaml", plan))
+	for _, node := range w.primaries() {
+		testbed.Eventually(t, "the healer to follow "+node.Addr, func() bool { return node.Info("tracking_clients") == "2" })
+	}
+	check(t, watch.process.Signal(syscall.SIGTERM))
+	watch.wait().exits(0)
 }
 
 // atPutBack calls strike between the host's answer and the healer's write.
@@ -250,7 +299,8 @@ func TestHealAtTheSlowPace(t *testing.T) {
 	t.Parallel()
 	var checks []func()
 	for _, begin := range []func(*testing.T) func(){
-		reportsAnUnseenRecord, healsByScansAlone, healsAFlush, healsAnEmptyRestart, healsAnEviction, writesNothingWithoutTheFlag,
+		healsAFailoverThatLostWrites, reportsAnUnseenRecord, healsByScansAlone, healsAFlush, healsAnEmptyRestart, healsAnEviction,
+		writesNothingWithoutTheFlag,
 	} {
 		checks = append(checks, begin(t))
 	}
@@ -305,6 +355,21 @@ func healsAnEviction(t *testing.T) func() {
 		expect.Equal(t, "keys left", w.server.Do("DBSIZE"), "0")
 		w.server.Do("CONFIG", "SET", "maxmemory", "0")
 	})
+}
+
+func healsAFailoverThatLostWrites(t *testing.T) func() {
+	w := midDeploy(clustered(t, 1, redistest.Options{}))
+	h, vm := w.healer(), stockfleet.NewVM()
+	replica := w.cluster.ReplicaOf(w.cluster.PrimaryOf(vm.Key()))
+	replica.Do("CONFIG", "SET", "masterauth", "wrong")
+	replica.Do("CLIENT", "KILL", "TYPE", "master")
+	route := w.launch(w.fixed, vm, h)
+	expect.Equal(t, "keys on the replica", replica.Do("DBSIZE"), "0")
+	replica.Do("CLUSTER", "FAILOVER", "TAKEOVER")
+	return func() {
+		h.await("put back the route of " + vm.Sandbox)
+		expect.Equal(t, "the route on the new primary", replica.Do("GET", vm.Key()), route.value)
+	}
 }
 
 func healsByScansAlone(t *testing.T) func() {
