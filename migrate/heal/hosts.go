@@ -24,6 +24,9 @@ const (
 type host struct {
 	instance, addr string
 	wake           chan struct{}
+	// roster is the last in which it answered, at heardAt.
+	roster  verify.Roster
+	heardAt time.Time
 	// stop is nil while it has no goroutine.
 	stop context.CancelFunc
 	// askedAt is when it was last asked, and dueAt when it is asked next unless something is urgent.
@@ -36,31 +39,33 @@ type host struct {
 	missing  []string
 }
 
-// askHosts keeps one goroutine on each instance that the roster can ask.
+// askHosts keeps one goroutine on each instance that has answered in the last minute.
 func (h *Healer) askHosts(ctx context.Context, relist Relist) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for ctx.Err() == nil {
 		h.mu.Lock()
-		addrs := h.roster.Probed()
-		for instance, addr := range addrs {
+		now := time.Now()
+		for instance, addr := range h.roster.Probed() {
 			if h.hosts[instance] == nil {
 				// The first lists are spread out, and the later ones stay so.
-				h.hosts[instance] = &host{instance: instance, addr: addr, wake: make(chan struct{}, 1), dueAt: time.Now().Add(rand.N(askEvery))}
+				h.hosts[instance] = &host{instance: instance, addr: addr, wake: make(chan struct{}, 1), dueAt: now.Add(rand.N(askEvery))}
 			}
+			h.hosts[instance].roster, h.hosts[instance].heardAt = h.roster, now
 		}
 		for instance, one := range h.hosts {
-			_, answers := addrs[instance]
+			// A host that is busy may miss a round's probe, and that must not hold up its repairs.
+			gone := now.Sub(one.heardAt) > verify.QuietTime
+			if gone {
+				delete(h.hosts, instance)
+			}
 			switch {
-			case answers && one.stop == nil:
+			case gone && one.stop != nil:
+				one.stop()
+			case !gone && one.stop == nil:
 				life, stop := context.WithCancel(ctx)
 				one.stop = stop
 				running.Go(func() { h.keepAsking(life, one, relist) })
-			case !answers && one.stop != nil:
-				one.stop()
-				one.stop, one.problem, one.missing = nil, "", nil
-			case !answers && time.Since(one.askedAt) > askEvery:
-				delete(h.hosts, instance)
 			}
 		}
 		h.mu.Unlock()
@@ -109,7 +114,7 @@ func (h *Healer) claimTurn(one *host) (roster verify.Roster, now time.Time, paus
 		return roster, now, due.Sub(now)
 	}
 	one.askedAt, one.dueAt = now, now.Add(askEvery)
-	return h.roster, now, 0
+	return one.roster, now, 0
 }
 
 // weigh applies a list to the host's open entries, and returns those that call for a write.
@@ -125,6 +130,7 @@ func (h *Healer) weigh(one *host, list verify.List, answered bool, askedAt time.
 		one.problem = cmp.Or(list.Problem, "it has no call for that")
 	}
 	if !list.Usable() {
+		one.missing = nil
 		return nil, nil
 	}
 	for e := range h.records.open[one.instance] {
