@@ -55,7 +55,7 @@ func fault(node shards.Node, err error) shards.Fault {
 	f := node.Fault(err)
 	if denied, isDenied := errors.AsType[aclError](err); isDenied {
 		f.Cause, f.What = shards.Denied, "does not let routegate run ACL "+strings.ToUpper(denied.subcommand)+", which the fence needs"
-		f.Hint = "Grant +acl|" + denied.subcommand + " on that node; docs/fence.md lists the permissions, and the way for managed services."
+		f.Hint = "Grant +acl|" + denied.subcommand + " on that node; docs/redis.md lists the permissions, and docs/fence.md the way for managed services."
 	}
 	return f
 }
