@@ -245,7 +245,7 @@ func (p Publisher) finding(level finding.Level, words wording, detail string) fi
 	var inDeploy finding.InDeploy
 	if words.code == finding.PublisherOutdated {
 		inDeploy = finding.ClearsAsProgress
-	} else if !p.Reports {
+	} else if !p.Reports && level != finding.Fail {
 		inDeploy = finding.ComesAndGoes
 	}
 	return finding.Finding{
