@@ -31,6 +31,9 @@ type Changes struct {
 // round could not read stays as it was last seen.
 type drift struct {
 	started bool
+	verdict finding.Verdict
+	// sawOutdated is when a publisher was last seen to be outdated.
+	sawOutdated time.Time
 	// findings are those that have been announced, and heldSince says when each that was held back first appeared.
 	findings  []finding.Finding
 	heldSince map[finding.Finding]time.Time
@@ -57,34 +60,45 @@ func (d *drift) observe(r *Result, lossKnown bool, events []string, now time.Tim
 	}
 	c.Events = append(append(c.Events, d.observeNodes(r)...), events...)
 
-	deploying := slices.ContainsFunc(r.Publishers, func(p verify.Publisher) bool { return p.State == verify.Outdated })
-	news := d.holdBack(r.Findings, deploying && d.started, now)
+	outdated := slices.ContainsFunc(r.Publishers, func(p verify.Publisher) bool { return p.State == verify.Outdated })
+	if outdated {
+		d.sawOutdated = now
+	}
+	// A deploy goes on while its last hosts restart.
+	deploying := now.Sub(d.sawOutdated) < lastsFor
+	news := d.holdBack(r.Findings, deploying, now)
 	c.Appeared, c.Cleared = without(news, d.findings), without(d.findings, news)
 	if r.Records == nil || !r.Records.Complete {
 		// A round that could not see a finding's evidence has not seen it clear.
 		news, c.Cleared = merged(news, c.Cleared), []finding.Finding{}
 	}
-	if progress := d.observeDeploy(r.Publishers); deploying {
+	if outdated {
 		c.Cleared = slices.DeleteFunc(c.Cleared, func(f finding.Finding) bool { return f.InDeploy == finding.ClearsAsProgress })
-		if progress != "" && d.started {
-			c.Events = append(c.Events, progress)
-		}
 	}
-	d.started, d.findings, d.publishers = true, news, len(r.Publishers)
-	if c.First || len(c.Appeared)+len(c.Cleared)+len(c.Events) > 0 {
+	if progress := d.observeDeploy(r.Publishers); progress != "" && deploying && d.started {
+		c.Events = append(c.Events, progress)
+	}
+	newVerdict := r.Verdict != d.verdict
+	if newVerdict && !r.passed() && finding.Judge(news) == finding.Passed {
+		c.Events = append(c.Events, "waiting for publishers that may be restarting")
+	}
+	if c.First || newVerdict || len(c.Appeared)+len(c.Cleared)+len(c.Events) > 0 {
 		r.Changes = c
 	}
+	d.started, d.verdict, d.findings, d.publishers = true, r.Verdict, news, len(r.Publishers)
 }
 
 // lastsFor is how long a finding that comes and goes in a deploy must stay to be announced. A restart clears within it.
 const lastsFor = 2 * verify.QuietTime
 
-// holdBack returns the findings without those that are only the noise of a deploy so far. The verdict still has them.
+// holdBack returns the findings without those that are only the noise of restarts so far. The verdict still has them.
+// One that blocks is held back only in a deploy.
 func (d *drift) holdBack(findings []finding.Finding, deploying bool, now time.Time) []finding.Finding {
 	held := map[finding.Finding]time.Time{}
 	for _, f := range without(findings, d.findings) {
 		since := cmp.Or(d.heldSince[identity(f)], now)
-		if deploying && f.InDeploy == finding.ComesAndGoes && now.Sub(since) < lastsFor {
+		expected := f.InDeploy == finding.ComesAndGoes && (deploying || f.Level == finding.Warn)
+		if d.started && expected && now.Sub(since) < lastsFor {
 			held[identity(f)] = since
 		}
 	}
