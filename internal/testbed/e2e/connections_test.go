@@ -7,6 +7,7 @@ import (
 
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/expect"
+	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/stockfleet"
 )
 
@@ -90,4 +91,38 @@ func TestADeniedClientListIsSaidAndNeedsAnInventory(t *testing.T) {
 	w.run("verify").exits(0, "warn redis-unseen").says("CLIENT LIST")
 	w.fleet, w.publisherKeys = nil, []string{"owner_networks: [127.0.5.0/24]"}
 	w.run("verify").exits(3, "unknown inventory-none", "warn redis-unseen")
+}
+
+func TestBehindNATConnectionsCountAsNotSeen(t *testing.T) {
+	t.Parallel()
+	w := withStockFleet(standalone(t))
+	w.probeKeys, w.publisherKeys = ", timeout: 10s", []string{"owner_networks: [127.0.5.0/24]"}
+	gateway := insideHost(200)
+	current := w.stock.PublisherBehindNAT(insideHost(0), gateway, stockfleet.Fixed)
+	current.Write(stockfleet.NewVM(), longAgo)
+	idle := w.stock.PublisherBehindNAT(insideHost(1), gateway, stockfleet.Old)
+	w.run("apply").exits(3, "unknown inventory-none", "warn redis-unseen").says("NAT").judges(current, "current").gate(false, 0)
+
+	w.list(current)
+	w.list(idle)
+	w.run("apply").exits(1).judges(idle, "outdated")
+	idle.Die()
+	w.list(idle.Replace(stockfleet.Fixed))
+	w.run("apply").exits(0, "warn redis-unseen").gate(true, 1)
+}
+
+func TestApplyMeetsBothProcessesOnOnePort(t *testing.T) {
+	t.Parallel()
+	w := standalone(t)
+	current, old := w.unlisted("127.0.0.1:0", newVersion), w.unlisted("127.0.0.1:0", oldVersion)
+	w.own(current, 1, 0)
+	port := redistest.NewProxy(t, current.Addr(), 0)
+	w.publisherKeys = []string{"inventory: [static: [" + port.Addr + "]]"}
+	for _, command := range [][]string{{"apply", "--dry-run"}, {"apply"}} {
+		// The old process gets only every eighth connection.
+		port.Spread(append(slices.Repeat([]string{current.Addr()}, 7), old.Addr())...)
+		w.run(command...).exits(1, "fail publisher-outdated").gate(false, 0)
+	}
+	port.Spread(current.Addr())
+	w.run("apply").exits(0).gate(true, 1)
 }

@@ -212,7 +212,7 @@ func TestRefusedDeletesNameTheirHostAndCount(t *testing.T) {
 	w.run("preflight").exits(0)
 	w.requireRefusals(returned, 3)
 	w.run("preflight").exits(1, "fail publisher-outdated", "warn publisher-refused").
-		judges(returned, "outdated", "refusals").says("3 deletes from "+insideHost(1), "expire or are pruned")
+		judges(returned, "outdated", "refusals").says("3 deletes from "+insideHost(1), "routegate prune")
 	w.run("preflight", "--format", "prometheus").says(`routegate_fence_refused_deletes{command="preflight",plan="test"} 3`)
 }
 
@@ -226,7 +226,7 @@ func TestARefusedCurrentPublisherFailsUntilTheRollback(t *testing.T) {
 		return
 	}
 	w.requireRefusals(current, 2)
-	w.run("preflight").exits(1, "fail publisher-refused").says(insideHost(1), "pins other scripts", "routegate rollback")
+	w.run("preflight").exits(1, "fail publisher-refused").says(insideHost(1), "add it to the plan", "routegate rollback")
 
 	w.run("rollback", "--reason", "wrong pins").exits(0)
 	_, err := current.Delete(stockfleet.NewVM())

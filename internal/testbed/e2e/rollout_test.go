@@ -1,12 +1,25 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
+	"example.com/routegate/catalog"
+	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 )
+
+// runSandboxOf makes a publisher list the sandbox of a record, and returns the record's key.
+func (w *world) runSandboxOf(p *simfleet.Publisher, key string) string {
+	var record struct {
+		Execution string `json:"execution_id"`
+	}
+	check(w.t, json.Unmarshal([]byte(w.client.Get(w.t.Context(), key).Val()), &record))
+	p.Enter(simfleet.Sandbox{ID: strings.TrimPrefix(key, catalog.DefaultPrefix), Execution: record.Execution})
+	return key
+}
 
 // It runs under the manual's ACLs, which deny CONFIG, ROLE, WAIT, CLIENT and CLUSTER SHARDS.
 func TestRolloutOnACluster(t *testing.T) {
@@ -47,7 +60,7 @@ func TestRolloutOnACluster(t *testing.T) {
 		again.fail("want no change")
 	}
 	reader.run("preflight").exits(0).gate(true, 1)
-	reader.run("explain", routetest.Set{Name: w.fleet[0].Info().Instance}.Key(0)).exits(0)
+	reader.run("explain", w.runSandboxOf(w.fleet[0], routetest.Set{Name: w.fleet[0].Info().Instance}.Key(0))).exits(0)
 
 	writer.run("rollback", "--reason", "a drill").exits(0).gate(false, 2).says("race")
 	reader.run("preflight").exits(1, "fail gate-rolled-back")

@@ -3,16 +3,21 @@ package e2e_test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
+	"example.com/routegate/catalog"
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
+	"example.com/routegate/internal/testbed/stockfleet"
 )
 
 // roundStart is in one of the first requests of each round, and in no later one.
@@ -126,4 +131,56 @@ func TestAReplacedOwnerThatStillWrites(t *testing.T) {
 	ghost.Write(t, w.client)
 	watch.awaitLast(undecided, "publisher-still-writing")
 	w.run("preflight").exits(3, "unknown publisher-still-writing")
+}
+
+func TestWaitCountsARestartedHostOnce(t *testing.T) {
+	t.Parallel()
+	w := withStockFleet(standalone(t))
+	w.probeKeys, w.stock.IdleConnections = ", timeout: 10s", 1
+	for i := range 58 {
+		p := w.stock.Publisher(insideHost(i), stockfleet.Old)
+		// Some predecessors count as replaced, and others have written too recently for that.
+		p.Write(stockfleet.NewVM(), time.Duration(i%2)*longAgo)
+		if i < 55 {
+			p.Die()
+			p = p.Replace(stockfleet.Fixed)
+		}
+		w.list(p)
+	}
+	waiting := w.start("apply", "--wait", "1m")
+	waiting.await("Waiting: ")
+	if progress := waiting.stderr.String(); !strings.Contains(progress, "Waiting: 55 of 58 current") {
+		t.Errorf("want 55 of 58 in %q", progress)
+	}
+}
+
+// crashedFollower leaves the heartbeat of a library publisher that crashed some time ago.
+func (w *world) crashedFollower(instance, addr string, ago time.Duration) {
+	client := redis.NewClient(&redis.Options{Addr: w.server.Addr})
+	config := catalog.Config{Instance: instance, Addr: addr, Version: newVersion, FollowGate: true, Timeout: time.Minute}
+	p, err := catalog.NewPublisher(w.t.Context(), client, config)
+	check(w.t, err)
+	check(w.t, client.Close())
+	_ = p.Close() // without its client it cannot remove the heartbeat
+	seen := fmt.Sprint(`"seen_ms":`, time.Now().Add(-ago).UnixMilli())
+	stored := w.server.Do("HGET", gate.HeartbeatsKey, instance)
+	w.server.Do("HSET", gate.HeartbeatsKey, instance, regexp.MustCompile(`"seen_ms":\d+`).ReplaceAllString(stored, seen))
+}
+
+func TestAWaiverByAddressSatisfiesApplyWithWait(t *testing.T) {
+	t.Parallel()
+	w, _ := upgraded(t)
+	w.scripts = pins()
+	host := w.unlisted(w.stock.Addr(insideHost(1)), newVersion)
+	host.Stop()
+	w.fleet = append(w.fleet, host)
+	w.crashedFollower("crashed", host.Addr(), time.Hour)
+	w.run("apply").exits(3, "unknown publisher-unreachable").gate(false, 0)
+	w.waive(insideHost(1))
+	w.run("apply", "--wait", "5s").exits(0, "warn publisher-waived").gate(true, 1)
+
+	// Now it seems to have been live when the gate opened, and to have died before it could acknowledge.
+	w.backdateOpening()
+	w.run("preflight").exits(0, "warn publisher-waived")
+	w.run("apply", "--wait", "5s").exits(0, "warn publisher-waived").gate(true, 1)
 }

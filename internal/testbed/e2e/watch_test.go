@@ -1,9 +1,12 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +17,7 @@ import (
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
+	"example.com/routegate/internal/testbed/stockfleet"
 )
 
 func scrape(addr string) string {
@@ -84,4 +88,84 @@ func TestWatchRepins(t *testing.T) {
 	w.run("status").gate(false, 0)
 	check(t, watch.process.Signal(os.Interrupt))
 	watch.wait().exits(0).says("lacked a script")
+}
+
+func TestWatchClearsAnUnusedScript(t *testing.T) {
+	t.Parallel()
+	w, p := upgraded(t)
+	watch := w.start("watch", "--interval", "50ms", "--format", "text")
+	watch.await("no node had any pinned script")
+	check(t, p.Stop(stockfleet.NewVM()))
+	watch.await("CLEARED  no node had any pinned script")
+}
+
+// awaitRound waits until watch has saved the JSON report of a round that began after this call.
+func awaitRound(t testing.TB, path string) {
+	t.Helper()
+	called := time.Now()
+	testbed.Eventually(t, "a round", func() bool {
+		var round struct{ At time.Time }
+		saved, err := os.ReadFile(path)
+		return err == nil && json.Unmarshal(saved, &round) == nil && round.At.After(called)
+	})
+}
+
+func TestACleanDeployReadsAsAFewLines(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		from      stockfleet.Release
+		mostLines int
+	}{
+		"to the fix":          {stockfleet.Old, 15},
+		"under the open gate": {stockfleet.Fixed, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := withStockFleet(standalone(t))
+			w.probeKeys, w.stock.IdleConnections = ", timeout: 10s", 1
+			var hosts []*stockfleet.Publisher
+			vms := map[*stockfleet.Publisher]stockfleet.VM{}
+			for i := range 58 {
+				p := w.stock.Publisher(insideHost(i), c.from)
+				hosts, vms[p] = append(hosts, p), stockfleet.NewVM()
+				p.Write(vms[p], longAgo)
+				w.list(p)
+			}
+			hosts[0].Write(stockfleet.NewVM(), longAgo) // the one route that is left behind
+			w.run("pin").exits(0)
+			if c.from.Fixed {
+				w.run("apply").exits(0)
+			}
+			saved := filepath.Join(t.TempDir(), "round.json")
+			watch := w.start("watch", "--interval", "50ms", "--format", "text", "--report", "json="+saved)
+			awaitRound(t, saved)
+			awaitRound(t, saved)
+			firstReport := watch.stdout.String()
+
+			for wave := range slices.Chunk(hosts, 6) {
+				for _, p := range wave {
+					p.Drain()
+					check(t, p.Stop(vms[p]))
+					p.Die()
+				}
+				awaitRound(t, saved)
+				for _, p := range wave {
+					check(t, p.Replace(stockfleet.Fixed).Start(stockfleet.NewVM()))
+				}
+				awaitRound(t, saved)
+			}
+			awaitRound(t, saved)
+
+			deploy := strings.TrimPrefix(watch.stdout.String(), firstReport)
+			lines := len(strings.FieldsFunc(deploy, func(r rune) bool { return r == '\n' }))
+			t.Logf("%d lines:%s", lines, deploy)
+			if lines > c.mostLines || strings.Contains(deploy, "waiver") || strings.Contains(deploy, "have been replaced") {
+				t.Errorf("want at most %d lines, no advice of a waiver, and one replaced publisher at most", c.mostLines)
+			}
+			end := deploy[strings.LastIndex(deploy, "\n\n")+1:]
+			if done := strings.Contains(end, "PASS") && strings.Contains(end, "58 of 58 hosts current"); !c.from.Fixed && !done {
+				t.Error("want it to end with a pass, and 58 of 58 hosts current")
+			}
+		})
+	}
 }
