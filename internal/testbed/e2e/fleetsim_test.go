@@ -31,9 +31,10 @@ type simulation struct {
 
 // simResult is one fleet's truth, and what apply made of it.
 type simResult struct {
-	kind      simKind
-	whyHidden string
-	passed    bool
+	kind simKind
+	// why says what keeps an old process from blocking.
+	why    string
+	passed bool
 }
 
 // run gives each fleet a subtest named by its number, so that -run can repeat one alone.
@@ -72,9 +73,7 @@ func (s simulation) runFleet(t *testing.T, cluster *redistest.Cluster, n int, re
 	o := stage.run("apply")
 	worst := fleet.worst()
 	result := simResult{kind: worst.kind(fleet.Plan), passed: o.code == 0}
-	if result.kind == simHidden {
-		result.whyHidden = worst.whyHidden(fleet.Plan)
-	}
+	result.why = map[simKind]string{simHidden: "not seen: " + worst.whyHidden(fleet.Plan), simExcused: "excused: " + worst.whyExcused()}[result.kind]
 	results <- result
 
 	wrong := func(what string) {
@@ -85,8 +84,8 @@ func (s simulation) runFleet(t *testing.T, cluster *redistest.Cluster, n int, re
 		wrong(fmt.Sprintf("exit %d, with the gate %+v", o.code, o.Gate))
 	case result.passed && result.kind >= simInDoubt:
 		wrong(fmt.Sprintf("a false pass, in spite of %+v", worst))
-	case !result.passed && result.kind == simClean:
-		wrong("a clean fleet was blocked")
+	case !result.passed && result.kind <= simSilent:
+		wrong("a healthy fleet was blocked")
 	}
 	if stage.losesALiveRoute() != slices.ContainsFunc(fleet.Hosts, simHost.canHarm) {
 		wrong("the simulation is mistaken about whether the fleet can do harm")
@@ -94,25 +93,26 @@ func (s simulation) runFleet(t *testing.T, cluster *redistest.Cluster, n int, re
 }
 
 func (s simulation) summarise(results <-chan simResult) string {
-	fleets, passed, hidden := map[simKind]int{}, map[simKind]int{}, map[string]int{}
+	fleets, passed, reasons := map[simKind]int{}, map[simKind]int{}, map[string]int{}
 	for r := range results {
 		fleets[r.kind]++
 		if r.passed {
 			passed[r.kind]++
 		}
-		if r.kind == simHidden {
-			hidden[r.whyHidden]++
+		if r.why != "" {
+			reasons[r.why]++
 		}
 	}
 	lines := []string{fmt.Sprintf("seed %d, %d fleets", s.seed, s.fleets)}
 	for kind, name := range []string{
 		simClean: "clean", simHidden: "with an old publisher that could not be seen",
+		simSilent: "with no old publisher, and a silent one that is excused", simExcused: "with an old publisher on a host that is excused",
 		simInDoubt: "with a publisher that could not be checked", simExposed: "with an old publisher that could be seen",
 	} {
 		lines = append(lines, fmt.Sprintf("%d %s: %d passed", fleets[simKind(kind)], name, passed[simKind(kind)]))
 	}
-	for _, why := range slices.Sorted(maps.Keys(hidden)) {
-		lines = append(lines, fmt.Sprintf("%d not seen: %s", hidden[why], why))
+	for _, why := range slices.Sorted(maps.Keys(reasons)) {
+		lines = append(lines, fmt.Sprintf("%d %s", reasons[why], why))
 	}
 	return strings.Join(lines, "\n")
 }

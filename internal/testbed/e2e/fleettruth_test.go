@@ -84,7 +84,7 @@ func (h simHost) asked(plan simPlan) bool {
 	return byOperator || (byRedis && !h.Outside)
 }
 
-// suspect reports whether the plan, Redis and the host's port together give a reason not to pass.
+// suspect reports whether the plan, Redis and the host's port together give a reason for doubt.
 func (h simHost) suspect(plan simPlan) bool {
 	switch {
 	case !h.asked(plan):
@@ -104,6 +104,31 @@ func (h simHost) waived() bool {
 	ownCovered := h.Writes == simIdle || h.Waiver == simWaivedInstance
 	predecessorCovered := h.Predecessor.Writes == simIdle || h.Waiver == simWaivedPredecessor
 	return h.Waiver == simWaivedAddress || (!h.Listed && ownCovered && predecessorCovered)
+}
+
+// excused reports whether a suspect host passes all the same. It is not listed, its port is closed or it
+// is quiet, and each process that has records there either shows the fix in them, or is waived and still.
+func (h simHost) excused(plan simPlan) bool {
+	refuses := h.asked(plan) && (h.State == simDead || h.State == simPortless)
+	quiet := !h.connected() && h.Writes != simWriting && h.Predecessor.Writes != simWriting
+	if h.Listed || (h.asked(plan) && h.answers()) || (!refuses && !quiet) {
+		return false
+	}
+	accountedFor := func(writes simWrites, byName simWaiver) bool {
+		waived := h.asked(plan) && (h.Waiver == simWaivedAddress || h.Waiver == byName)
+		return writes == simIdle || (waived && writes != simWriting)
+	}
+	showsFix := !h.Old && !h.Placed
+	return (showsFix || accountedFor(h.Writes, simWaivedInstance)) && accountedFor(h.Predecessor.Writes, simWaivedPredecessor)
+}
+
+// whyExcused is for a host that can do harm and is excused.
+func (h simHost) whyExcused() string {
+	ownsRecords := (h.Old && h.alive() && h.Writes != simIdle) || (h.Predecessor.Alive && h.Predecessor.Writes != simIdle)
+	if ownsRecords {
+		return "waived by mistake, unlisted, with its port closed and no write for a minute"
+	}
+	return "unlisted and without records, at an address where all else is waived or shows the fix"
 }
 
 // whyHidden is for a host that can do harm and is not suspect.
@@ -129,8 +154,12 @@ type simKind int
 const (
 	// simClean must pass.
 	simClean simKind = iota
+	// simSilent has no old process, and a publisher that does not answer and is excused. It must pass.
+	simSilent
 	// simHidden has an old process that can delete, and that nothing gives away.
 	simHidden
+	// simExcused has an old process that can delete, on a host that is excused. Its commands could be another service's.
+	simExcused
 	// simInDoubt has no old process in sight, but a publisher that cannot be checked. It must not pass.
 	simInDoubt
 	// simExposed has an old process that can delete, and could be seen. It must not pass.
@@ -139,14 +168,18 @@ const (
 
 func (h simHost) kind(plan simPlan) simKind {
 	switch {
-	case h.canHarm() && h.suspect(plan):
-		return simExposed
-	case h.canHarm():
+	case h.canHarm() && !h.suspect(plan):
 		return simHidden
-	case h.suspect(plan):
-		return simInDoubt
+	case h.canHarm() && h.excused(plan):
+		return simExcused
+	case h.canHarm():
+		return simExposed
+	case !h.suspect(plan):
+		return simClean
+	case h.excused(plan):
+		return simSilent
 	}
-	return simClean
+	return simInDoubt
 }
 
 // worst is the host that decides the fleet's kind.
@@ -193,7 +226,7 @@ func drawFleet(random *rand.Rand) simFleet {
 	case share < 55:
 		add(simHost.canHarm)
 	case share < 62:
-		add(func(h simHost) bool { return h.kind(f.Plan) == simInDoubt })
+		add(func(h simHost) bool { return h.suspect(f.Plan) && !h.canHarm() })
 	case share < 67:
 		for range 3 {
 			add(func(simHost) bool { return true })
