@@ -58,7 +58,7 @@ func TestFindingsReadAsSentencesAndFold(t *testing.T) {
 	publisher := Publisher{
 		Addr: name, Instance: "a", Version: oldVersion, Commit: oldCommit, State: Outdated, Status: "draining",
 		Sources: []string{"records", "static"}, Records: 3, Aliases: []string{f.addr(1)},
-		Reports: true, Owners: []route.Owner{{ID: "a", IP: f.ip(1)}}, IPs: []netip.Addr{netip.MustParseAddr(f.ip(1))},
+		Reports: true, probed: true, Owners: []route.Owner{{ID: "a", IP: f.ip(1)}}, IPs: []netip.Addr{netip.MustParseAddr(f.ip(1))},
 	}
 	shown := result.Publishers[1]
 	shown.builds, shown.problem = nil, problem{}
