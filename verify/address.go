@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"syscall"
 
 	"example.com/routegate/internal/hostlist"
 	"example.com/routegate/verify/probe"
@@ -60,10 +59,7 @@ func (at *address) failure() (worst probe.Reply, failed bool) {
 
 // refuses reports whether every try met a closed port.
 func (at *address) refuses() bool {
-	other := func(r probe.Reply) bool {
-		return r.Outcome != probe.Silent || r.Problem != syscall.ECONNREFUSED.Error()
-	}
-	return len(at.replies) > 0 && !slices.ContainsFunc(at.replies, other)
+	return len(at.replies) > 0 && !slices.ContainsFunc(at.replies, func(r probe.Reply) bool { return !r.Refused() })
 }
 
 func (at *address) ips() []netip.Addr {

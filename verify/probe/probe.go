@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"strconv"
@@ -81,6 +82,9 @@ type Reply struct {
 	MayBePublisher bool
 	// List is set if Target.WithList was, and the outcome is Answered.
 	List *List
+
+	// hungUp is set if the other side ended the connection before its answer was whole.
+	hungUp bool
 }
 
 // errOtherService is the error of a server that does not know what a probe asks for.
@@ -90,6 +94,11 @@ var errReplyTooLarge = fmt.Errorf("the reply is larger than %d KiB", MaxReplyByt
 
 // TimedOut reports whether the timeout passed in silence, as it does with a frozen process.
 func (r Reply) TimedOut() bool { return r.Outcome == Silent && r.Problem == "" }
+
+// Refused reports whether the port was closed.
+func (r Reply) Refused() bool {
+	return r.Outcome == Silent && r.Problem == syscall.ECONNREFUSED.Error()
+}
 
 // Abandoned is the reply of a probe that the caller's context ended, or kept from starting.
 func Abandoned() Reply { return Reply{Outcome: Unchecked, Problem: "the round ended first"} }
@@ -158,14 +167,14 @@ func (c credentials) tlsFor(target Target) *tls.Config {
 }
 
 // Ask tries a target twice at most. A sign of life in either try is kept, so
-// that a waiver cannot cover the publisher.
+// that a waiver cannot cover the publisher. But one that hangs up and then refuses has just stopped.
 func (p *Prober) Ask(ctx context.Context, target Target) Reply {
 	first := p.try(ctx, target)
 	if first.Outcome == Answered || (target.MayBeOther && first.TimedOut()) {
 		return first
 	}
 	reply := first
-	if second := p.try(ctx, target); second.Outcome > first.Outcome {
+	if second := p.try(ctx, target); second.Outcome > first.Outcome || (first.hungUp && second.Refused()) {
 		reply = second
 	}
 	if target.MayBeOther && reply.Outcome == Garbled && p.plain != nil {
@@ -199,7 +208,10 @@ func (p *Prober) try(round context.Context, target Target) Reply {
 	case late:
 		return Reply{Outcome: Silent}
 	case conn.Conn != nil || errors.Is(err, syscall.ECONNRESET):
-		return Reply{Outcome: Garbled, Problem: err.Error(), MayBePublisher: conn.spokeTLS.Load() && !errors.Is(err, errOtherService)}
+		return Reply{
+			Outcome: Garbled, Problem: err.Error(), MayBePublisher: conn.spokeTLS.Load() && !errors.Is(err, errOtherService),
+			hungUp: errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE),
+		}
 	}
 	for _, absent := range []syscall.Errno{syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.ETIMEDOUT} {
 		if errors.Is(err, absent) {

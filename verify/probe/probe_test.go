@@ -168,6 +168,28 @@ func TestAProbeIsTriedTwice(t *testing.T) {
 	}
 }
 
+func TestAPublisherThatStopsWhileItIsAsked(t *testing.T) {
+	for lastWords, want := range map[string]Outcome{"": Silent, "not an answer\r\n\r\n": Garbled} {
+		for _, plan := range []plans.Probe{grpcPlan, httpPlan} {
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				t.Fatal(err)
+			}
+			go func() {
+				conn, err := listener.Accept()
+				listener.Close()
+				if err != nil {
+					return
+				}
+				defer conn.Close()
+				_, _ = conn.Read(make([]byte, 4096))
+				fmt.Fprint(conn, lastWords)
+			}()
+			expect(t, ask(t, plan, "", listener.Addr().String()), want, "")
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	for size, problem := range map[int]string{MaxFieldBytes + 1: "longer than 256 bytes", MaxReplyBytes: "larger than"} {
 		addr := publisher(t, simfleet.Info{Commit: strings.Repeat("a", size)}, nil).Addr()
