@@ -64,9 +64,9 @@ func (a *asker) askAll(ctx context.Context, book *addressBook, sightings []sight
 	}
 }
 
-// repeat asks each address again, on new connections.
+// repeat asks each address again, on new connections. It goes gently, since one timeout among many asks spoils them all.
 func (a *asker) repeat(ctx context.Context, addresses []*address, times int) {
-	for batch := range slices.Chunk(slices.Repeat(addresses, times), parallelProbes) {
+	for batch := range slices.Chunk(slices.Repeat(addresses, times), parallelProbes/4) {
 		a.ask(ctx, batch, false)
 	}
 }

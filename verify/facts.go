@@ -39,7 +39,9 @@ func (j *judging) addressFacts(at *address) addressFacts {
 		lastLife = last.lastLife()
 	}
 	writes := slices.ContainsFunc(absent, func(i *instance) bool { return j.recent(i.lastLife()) })
-	newcomer := !j.dials() && at.claim == listed && len(h.reporting) == 0 && h.lastConnect.After(lastLife.Add(switchTime))
+	// A publisher that sends heartbeats registers soon after it connects.
+	connectedSince := h.lastConnect.After(lastLife.Add(switchTime)) && j.began.Sub(h.lastConnect) > switchTime
+	newcomer := !j.dials() && at.claim == listed && len(h.reporting) == 0 && connectedSince
 	lacksPort := j.dials() && at.claim == listed && at.ip.IsValid() && at.addr.Port == 0 && len(j.answering[at]) == 0
 	return addressFacts{
 		unreadable:    lacksPort || failure.Outcome == probe.Unchecked || (garbled && mayBePublisher),
@@ -82,6 +84,7 @@ func (j *judging) instanceFacts(i *instance) instanceFacts {
 	facts.refused = !j.hosts.at(i.ips()).refusedAt.IsZero()
 	facts.succeeded = successor != nil
 	facts.waived = len(j.waivers.forInstance(i)) > 0 && j.tried(i)
+	facts.hostSends = j.hosts.at(i.ips()).sendsCommands(j.began)
 	facts.hasFix = i.hasFix(j.requirement)
 	return facts
 }

@@ -126,7 +126,7 @@ func (j *judging) instanceProblem(i *instance, state State, waivers []*waiver) p
 		return problem{kind: waived, detail: waivers[0].planned.Reason}
 	case state == Silent:
 		return problem{kind: silent, detail: j.whyAbsent(i, successor, doubt).short()}
-	case facts.refused:
+	case facts.refused, facts.waived && facts.hostSends && !facts.active:
 		return problem{kind: hostStillSends}
 	case facts.active && (facts.succeeded || facts.waived || doubt != "" || j.tried(i)):
 		return problem{kind: stillWrites}

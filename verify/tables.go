@@ -40,7 +40,7 @@ func judgeAddress(a addressFacts) State {
 		return instancesDecide
 	case a.wasNotCurrent && !gone:
 		return Unknown
-	case !a.listed && down:
+	case !a.listed && (down || a.lastHadFix):
 		return instancesDecide
 	case a.waived && a.quiet:
 		return Waived
@@ -67,6 +67,8 @@ type instanceFacts struct {
 	succeeded bool
 	// waived: a waiver names it, and its address was tried.
 	waived bool
+	// hostSends: its host has sent Redis a command in the last minute, and no publisher reports there.
+	hostSends bool
 	// hasFix: its last heartbeat was current, or it has none and wrote a lifecycle ID without a placement.
 	hasFix bool
 }
@@ -82,7 +84,7 @@ func judgeInstance(i instanceFacts) State {
 		return Current
 	case still && i.succeeded:
 		return Replaced
-	case still && i.waived:
+	case still && i.waived && !i.hostSends:
 		return Waived
 	case i.hasFix && !i.refused:
 		return Silent

@@ -106,19 +106,20 @@ func (h simHost) waived() bool {
 	return h.Waiver == simWaivedAddress || (!h.Listed && ownCovered && predecessorCovered)
 }
 
-// excused reports whether a suspect host passes all the same. It is not listed, its port is closed or it
-// is quiet, and each process that has records there either shows the fix in them, or is waived and still.
+// excused reports whether a suspect host passes all the same. It is not listed and does not
+// answer, and each process that has records there either shows the fix in them, or is waived, still and not connected.
 func (h simHost) excused(plan simPlan) bool {
 	refuses := h.asked(plan) && (h.State == simDead || h.State == simPortless)
 	quiet := !h.connected() && h.Writes != simWriting && h.Predecessor.Writes != simWriting
-	if h.Listed || (h.asked(plan) && h.answers()) || (!refuses && !quiet) {
+	showsFix := !h.Old && !h.Placed
+	lastHadFix := showsFix && h.Writes != simIdle
+	if h.Listed || (h.asked(plan) && h.answers()) || (!refuses && !quiet && !lastHadFix) {
 		return false
 	}
 	accountedFor := func(writes simWrites, byName simWaiver) bool {
-		waived := h.asked(plan) && (h.Waiver == simWaivedAddress || h.Waiver == byName)
+		waived := h.asked(plan) && !h.connected() && (h.Waiver == simWaivedAddress || h.Waiver == byName)
 		return writes == simIdle || (waived && writes != simWriting)
 	}
-	showsFix := !h.Old && !h.Placed
 	return (showsFix || accountedFor(h.Writes, simWaivedInstance)) && accountedFor(h.Predecessor.Writes, simWaivedPredecessor)
 }
 
