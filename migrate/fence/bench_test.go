@@ -28,7 +28,7 @@ func BenchmarkOtherScripts(b *testing.B) {
 		clients[name] = redis.NewClient(&redis.Options{Addr: server.Addr, Username: name, Password: "secret"})
 		defer clients[name].Close()
 	}
-	expect(b, s.raise(ruleFor("fenced")))
+	expect(b, s.raise(planFor("fenced")))
 	sha := server.Do("SCRIPT", "LOAD", "redis.call('GET', KEYS[1]) return redis.call('INCR', KEYS[1])")
 
 	cpuSeconds := func() float64 {

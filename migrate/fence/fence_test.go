@@ -14,25 +14,27 @@ import (
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/fence"
+	"example.com/routegate/plans"
 	"example.com/routegate/plans/connect"
 )
 
 func TestRaiseAndLift(t *testing.T) {
+	t.Parallel()
 	primary := redistest.Start(t)
 	servers := []*redistest.Server{primary, primary.AddReplica()}
 	s, ok := siteOf(t, primary)
 	if !ok {
 		return
 	}
-	rule, before := ruleFor("default"), primary.Do("ACL", "LIST")
+	plan, before := planFor("default"), primary.Do("ACL", "LIST")
 	primary.Do("SET", routeKey, `{"execution_id":"e","lifecycle_id":"new"}`)
 	primary.Do("SCRIPT", "LOAD", oldScript.Source)
-	expect(t, s.check(rule), finding.FenceMissing)
+	expect(t, s.check(plan), finding.FenceMissing)
 
-	expect(t, s.raise(rule))
-	expect(t, s.check(rule))
+	expect(t, s.raise(plan))
+	expect(t, s.check(plan))
 	for _, server := range servers {
-		for _, sha := range rule.SHAs {
+		for _, sha := range ruleOf(plan).SHAs {
 			if server.Do("SCRIPT", "EXISTS", sha) != "[1]" {
 				t.Errorf("%s lacks %s", server.Addr, sha)
 			}
@@ -60,8 +62,9 @@ func TestRaiseAndLift(t *testing.T) {
 		t.Errorf("the pinned script answered %s", answer)
 	}
 
+	primary.Do("ACL", "LOG", "RESET")
 	calls, record := setUserCalls(primary), primary.Do("GET", fence.RecordKey)
-	expect(t, s.raise(rule))
+	expect(t, s.raise(plan))
 	if setUserCalls(primary) != calls || primary.Do("GET", fence.RecordKey) != record {
 		t.Error("a fence that was right was written again")
 	}
@@ -79,6 +82,7 @@ func TestRaiseAndLift(t *testing.T) {
 }
 
 func TestOneRefusalChangesNothingAnywhere(t *testing.T) {
+	t.Parallel()
 	primary := redistest.Start(t)
 	replica := primary.AddReplica()
 	s, ok := siteOf(t, primary)
@@ -102,9 +106,9 @@ func TestOneRefusalChangesNothingAnywhere(t *testing.T) {
 		if rules != "" {
 			setUser(replica, "app", rules)
 		}
-		rule := ruleFor("default", "app")
-		expect(t, s.check(rule), finding.FenceImpossible, finding.FenceMissing)
-		findings := s.raise(rule)
+		plan := planFor("default", "app")
+		expect(t, s.check(plan), finding.FenceImpossible, finding.FenceMissing)
+		findings := s.raise(plan)
 		expect(t, findings, finding.FenceImpossible)
 		if f := findings[0]; f.Level != finding.Fail || f.Subject != replica.Addr || !strings.Contains(f.Message, why) {
 			t.Errorf("%q: %+v", rules, f)
@@ -116,6 +120,7 @@ func TestOneRefusalChangesNothingAnywhere(t *testing.T) {
 }
 
 func TestPinsChangeWithoutAGap(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
@@ -123,8 +128,8 @@ func TestPinsChangeWithoutAGap(t *testing.T) {
 	}
 	before := server.Do("ACL", "LIST")
 	changed := lua.Script{Contract: newScript.Contract, Source: newScript.Source + "\n"}
-	both := fence.NewRule(prefix, []string{"default"}, []lua.Script{newScript, changed})
-	expect(t, s.raise(ruleFor("default")))
+	both := planOf(prefix, []string{"default"}, newScript, changed)
+	expect(t, s.raise(planFor("default")))
 
 	var done atomic.Bool
 	var publisher sync.WaitGroup
@@ -142,10 +147,10 @@ func TestPinsChangeWithoutAGap(t *testing.T) {
 		}
 	})
 	for range 10 {
-		for _, rule := range []fence.Rule{both, ruleFor("default")} {
-			expect(t, s.check(rule), finding.FenceMissing)
-			expect(t, s.raise(rule))
-			if mayRun(server, "default", changed, routeKey) != (len(rule.SHAs) == len(both.SHAs)) {
+		for _, plan := range []*plans.Plan{both, planFor("default")} {
+			expect(t, s.check(plan), finding.FenceMissing)
+			expect(t, s.raise(plan))
+			if mayRun(server, "default", changed, routeKey) != (plan == both) {
 				t.Fatal("the changed script's pin did not follow the rule")
 			}
 		}
@@ -159,6 +164,7 @@ func TestPinsChangeWithoutAGap(t *testing.T) {
 }
 
 func TestAUserOrPrefixThatLeavesThePlanIsLifted(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
@@ -166,12 +172,12 @@ func TestAUserOrPrefixThatLeavesThePlanIsLifted(t *testing.T) {
 	}
 	setUser(server, "app", "on >secret ~* +@all")
 	before := server.Do("ACL", "GETUSER", "default")
-	expect(t, s.raise(ruleFor("default", "app")))
-	expect(t, s.raise(ruleFor("app")))
+	expect(t, s.raise(planFor("default", "app")))
+	expect(t, s.raise(planFor("app")))
 	if server.Do("ACL", "GETUSER", "default") != before || fmt.Sprint(s.recorded().Users) != "[app]" {
 		t.Errorf("%s; %+v", server.Do("ACL", "LIST"), s.recorded())
 	}
-	expect(t, s.raise(fence.NewRule(prefix+"eu:", []string{"app"}, nil)))
+	expect(t, s.raise(planOf(prefix+"eu:", []string{"app"}, newScript)))
 	if !mayRun(server, "app", oldScript, routeKey) || mayRun(server, "app", oldScript, prefix+"eu:1") {
 		t.Error(server.Do("ACL", "LIST"))
 	}
@@ -179,6 +185,7 @@ func TestAUserOrPrefixThatLeavesThePlanIsLifted(t *testing.T) {
 
 // Each change is made to a fenced user and to a twin that never was. After the lift the two must be alike.
 func TestLiftKeepsWhatAnAdministratorChanged(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
@@ -186,7 +193,7 @@ func TestLiftKeepsWhatAnAdministratorChanged(t *testing.T) {
 	}
 	for _, change := range []string{
 		"", ">another off", "-flushall +keys", "~more:*", "resetkeys ~sandbox:*", "(+get ~\"it's\")", "&news",
-		"clearselectors", "-@scripting", "-evalsha", "+evalsha", "+eval", "+@all", "reset",
+		"clearselectors", "+@all", "reset",
 	} {
 		for _, recordLost := range []bool{false, true} {
 			if recordLost && change == "clearselectors" {
@@ -194,18 +201,16 @@ func TestLiftKeepsWhatAnAdministratorChanged(t *testing.T) {
 			}
 			setUser(server, "app", "reset on >secret ~sandbox:* ~jobs:* +@all -keys (+set ~own:*)")
 			setUser(server, "twin", "reset on >secret ~sandbox:* ~jobs:* +@all -keys (+set ~own:*)")
-			expect(t, s.raise(ruleFor("app")))
+			expect(t, s.raise(planFor("app")))
 			setUser(server, "app", change)
 			setUser(server, "twin", change)
-			var plan *fence.Rule
+			var plan *plans.Plan
 			if recordLost {
 				server.Do("DEL", fence.RecordKey)
-				plan = new(ruleFor("app"))
+				plan = planFor("app")
 			}
 			expect(t, s.lift(plan))
 			got, want := server.Do("ACL", "GETUSER", "app"), server.Do("ACL", "GETUSER", "twin")
-			// A rule that +@all makes redundant may be dropped.
-			want = strings.NewReplacer(" +evalsha ", " ", " +eval ", " ").Replace(want)
 			if got != want {
 				t.Errorf("after %q, record lost %t:\n got %s\nwant %s", change, recordLost, got, want)
 			}
@@ -213,47 +218,83 @@ func TestLiftKeepsWhatAnAdministratorChanged(t *testing.T) {
 	}
 }
 
+func TestLiftGivesBackNoRightThatMayHaveBeenTakenAway(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	s, ok := siteOf(t, server)
+	if !ok {
+		return
+	}
+	change := func(rules string) {
+		setUser(server, "app", "reset on >secret ~* +@all")
+		expect(t, s.raise(planFor("app")))
+		setUser(server, "app", rules)
+	}
+	for _, rules := range []string{"-@scripting", "-evalsha"} {
+		change(rules)
+		expect(t, s.lift(nil))
+		if mayRun(server, "app", newScript, routeKey) || mayRun(server, "app", oldScript, "jobs:1") {
+			t.Errorf("after %q: %s", rules, server.Do("ACL", "LIST"))
+		}
+	}
+	// Whether the other of the two commands is meant to come back cannot be told.
+	for _, rules := range []string{"+eval", "+evalsha"} {
+		change(rules)
+		before := server.Do("ACL", "LIST")
+		expect(t, s.lift(nil), finding.FenceLeft)
+		if after := server.Do("ACL", "LIST"); after != before {
+			t.Errorf("was %s, is %s", before, after)
+		}
+		setUser(server, "app", "+eval +evalsha")
+		expect(t, s.lift(nil))
+		if !mayRun(server, "app", oldScript, routeKey) || s.recorded() != nil {
+			t.Errorf("the advice did not lift the fence: %s", server.Do("ACL", "LIST"))
+		}
+	}
+}
+
 func TestNewKeysOfAFencedUserReachTheSelector(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
 		return
 	}
 	setUser(server, "app", "~sandbox:* +@all")
-	expect(t, s.raise(ruleFor("app")))
+	expect(t, s.raise(planFor("app")))
 	setUser(server, "app", "~jobs:*")
-	expect(t, s.check(ruleFor("app")), finding.FenceStale)
-	expect(t, s.raise(ruleFor("app")))
+	expect(t, s.check(planFor("app")), finding.FenceStale)
+	expect(t, s.raise(planFor("app")))
 
 	// This pattern cannot be split, so the fence stays as it is.
 	setUser(server, "app", "~*:lock")
-	expect(t, s.check(ruleFor("app")), finding.FenceStale)
-	expect(t, s.raise(ruleFor("app")), finding.FenceStale)
+	expect(t, s.check(planFor("app")), finding.FenceStale)
+	expect(t, s.raise(planFor("app")), finding.FenceStale)
 	if !mayRun(server, "app", oldScript, "jobs:1") || mayRun(server, "app", oldScript, routeKey) {
 		t.Error(server.Do("ACL", "LIST"))
 	}
 }
 
 func TestAFenceSetByHandIsUp(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
 		return
 	}
-	rule := fence.NewRule("ab:", []string{"app"}, nil)
+	plan := planOf("ab:", []string{"app"}, newScript)
 	setUser(server, "app", "on >secret ~* +@all")
 	before := server.Do("ACL", "LIST")
-	status, _ := fence.Check(t.Context(), s.nodes, rule)
-	printed := strings.TrimPrefix(status.Nodes[0].Command, "ACL SETUSER app ")
+	printed := strings.TrimPrefix(s.pending(plan).Nodes[0].Command, "ACL SETUSER app ")
 	if strings.ContainsAny(printed, "#>") {
 		t.Errorf("a password in %s", printed)
 	}
-	pins := "-eval -evalsha +evalsha|" + strings.ToUpper(strings.Join(rule.SHAs, " +evalsha|"))
+	pins := "-eval -evalsha +evalsha|" + strings.ToUpper(strings.Join(ruleOf(plan).SHAs, " +evalsha|"))
 	for _, rules := range []string{printed, pins + " (+eval +evalsha ~[^a]* ~a[^b]* ~ab[^:]* ~a ~ab)"} {
 		setUser(server, "app", rules)
 		calls := setUserCalls(server)
-		expect(t, s.check(rule))
-		expect(t, s.raise(rule))
+		expect(t, s.check(plan))
+		expect(t, s.raise(plan))
 		if setUserCalls(server) != calls {
 			t.Errorf("%s was written again", rules)
 		}
@@ -263,17 +304,18 @@ func TestAFenceSetByHandIsUp(t *testing.T) {
 		}
 	}
 
-	// This one never allowed every script, so lifting it would grant something new.
+	// This one never allowed every script, so it is the user's own rule: lifting it would grant something new.
 	setUser(server, "app", pins+" (+eval ~jobs:*)")
 	strict := server.Do("ACL", "LIST")
-	expect(t, s.raise(rule))
-	expect(t, s.lift(nil), finding.FenceLeft)
+	expect(t, s.raise(plan))
+	expect(t, s.lift(nil))
 	if after := server.Do("ACL", "LIST"); after != strict {
 		t.Errorf("was %s, is %s", strict, after)
 	}
 }
 
 func TestASavedFenceSurvivesARestart(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "users.acl")
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
@@ -283,30 +325,31 @@ func TestASavedFenceSurvivesARestart(t *testing.T) {
 	if !ok {
 		return
 	}
-	rule := fence.NewRule(`r[*]?\(:`, []string{"default"}, nil)
-	expect(t, s.raise(rule))
+	plan := planOf(`r[*]?\(:`, []string{"default"}, newScript)
+	expect(t, s.raise(plan))
 	server.Do("ACL", "SAVE")
 	server.Restart()
-	s = discover(t, connect.Redis{Addr: server.Addr})
-	expect(t, s.check(rule))
-	expect(t, s.lift(&rule))
-	expect(t, s.check(rule), finding.FenceMissing)
+	s = reach(t.Context(), t, connect.Redis{Addr: server.Addr})
+	expect(t, s.check(plan))
+	expect(t, s.lift(plan))
+	expect(t, s.check(plan), finding.FenceMissing)
 }
 
 func TestDeniedPermissionsAreNamed(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	admin, ok := siteOf(t, server)
 	if !ok {
 		return
 	}
 	setUser(server, "routegate", "on >secret ~* +@all -acl")
-	s := discover(t, connect.Redis{Addr: server.Addr, Username: "routegate", Password: "secret"})
+	s := reach(t.Context(), t, connect.Redis{Addr: server.Addr, Username: "routegate", Password: "secret"})
 	expect(t, s.lift(nil))
 
 	for _, subcommand := range []string{"getuser", "setuser", "dryrun", "deluser"} {
 		setUser(server, "routegate", "+acl -acl|"+subcommand)
 		before := server.Do("ACL", "LIST")
-		findings := s.raise(ruleFor("default"))
+		findings := s.raise(planFor("default"))
 		expect(t, findings, finding.RedisDenied)
 		if findings[0].Level != finding.Unknown || !strings.Contains(findings[0].Hint, "+acl|"+subcommand) {
 			t.Errorf("%+v", findings)
@@ -316,9 +359,9 @@ func TestDeniedPermissionsAreNamed(t *testing.T) {
 		}
 	}
 
-	expect(t, admin.raise(ruleFor("default")))
+	expect(t, admin.raise(planFor("default")))
 	setUser(server, "routegate", "+acl -acl|dryrun")
-	expect(t, s.check(ruleFor("default")), finding.RedisDenied)
+	expect(t, s.check(planFor("default")), finding.RedisDenied)
 	setUser(server, "routegate", "+acl -acl|setuser")
 	findings := s.lift(nil)
 	expect(t, findings, finding.FenceLeft)
@@ -331,15 +374,17 @@ func TestDeniedPermissionsAreNamed(t *testing.T) {
 }
 
 func TestLiftNamesANodeThatIsGone(t *testing.T) {
+	t.Parallel()
 	primary := redistest.Start(t)
 	replica := primary.AddReplica()
 	s, ok := siteOf(t, primary)
 	if !ok {
 		return
 	}
-	expect(t, s.raise(ruleFor("default")))
+	expect(t, s.raise(planFor("default")))
 	replica.Kill()
-	for _, s := range []site{s, {t, s.nodes[:1]}} {
+	testbed.Eventually(t, "the primary to notice", func() bool { return primary.Info("connected_slaves") == "0" })
+	for _, s := range []site{s, reach(t.Context(), t, connect.Redis{Addr: primary.Addr})} {
 		findings := s.lift(nil)
 		expect(t, findings, finding.FenceLeft)
 		if findings[0].Level != finding.Unknown || findings[0].Subject != replica.Addr || s.recorded() == nil {
@@ -352,22 +397,27 @@ func TestLiftNamesANodeThatIsGone(t *testing.T) {
 }
 
 func TestADeadNodeHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	primary := redistest.Start(t)
 	replica := primary.AddReplica()
 	s, ok := siteOf(t, primary)
 	if !ok {
 		return
 	}
+	expect(t, s.raise(planFor("default")))
+	setUser(primary, "default", "+@all clearselectors")
+	nodes := s.nodes()
 	replica.Kill()
 	testbed.Eventually(t, "the primary to notice", func() bool { return primary.Info("connected_slaves") == "0" })
-	s.nodes[0] = discover(t, connect.Redis{Addr: primary.Addr}).nodes[0]
-	expect(t, s.raise(ruleFor("default")), finding.RedisUnreachable)
+	_, status := fence.Settle(t.Context(), s.pool, nodes, planFor("default"))
+	expect(t, status.Findings(), finding.RedisUnreachable)
 	if mayRun(primary, "default", oldScript, routeKey) {
 		t.Error("the primary is not fenced")
 	}
 }
 
 func TestNothingIsRaisedWithoutARecord(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
@@ -377,29 +427,30 @@ func TestNothingIsRaisedWithoutARecord(t *testing.T) {
 		{"SET", fence.RecordKey, "{"}, {"SET", fence.RecordKey, `{"format":2,"users":7}`}, {"LPUSH", fence.RecordKey, "x"},
 	} {
 		server.Do(command...)
-		expect(t, s.raise(ruleFor("default")), finding.FenceRecord)
+		expect(t, s.raise(planFor("default")), finding.FenceRecord)
 		expect(t, s.lift(nil), finding.FenceRecord)
 		server.Do("DEL", fence.RecordKey)
 	}
 	server.Do("CONFIG", "SET", "min-replicas-to-write", "1")
-	expect(t, s.raise(ruleFor("default")), finding.RedisUnavailable)
+	expect(t, s.raise(planFor("default")), finding.RedisUnavailable)
 	if !mayRun(server, "default", oldScript, routeKey) {
 		t.Error("the fence went up")
 	}
 }
 
 func TestRunsAtOnce(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
 		return
 	}
-	rule, before := ruleFor("default"), server.Do("ACL", "LIST")
+	plan, before := planFor("default"), server.Do("ACL", "LIST")
 	for range 20 {
 		var runs sync.WaitGroup
 		for range 3 {
 			runs.Go(func() {
-				if findings := s.raise(rule); len(findings) > 0 {
+				if findings := s.raise(plan); len(findings) > 0 {
 					t.Errorf("%+v", findings)
 				}
 			})
@@ -410,7 +461,7 @@ func TestRunsAtOnce(t *testing.T) {
 		}
 		// Whichever of these wins, a rollback without a plan must still find all that is up.
 		runs.Go(func() { s.lift(nil) })
-		runs.Go(func() { s.raise(rule) })
+		runs.Go(func() { s.raise(plan) })
 		runs.Wait()
 		expect(t, s.lift(nil))
 		if after := server.Do("ACL", "LIST"); after != before {

@@ -2,75 +2,75 @@ package fence_test
 
 import (
 	"context"
-	"io"
+	"regexp"
 	"sync/atomic"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
+	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/plans/connect"
 )
 
-// fuse lets a number of round trips through, and then none, as if the process had been killed.
-type fuse struct{ left atomic.Int64 }
-
-func (f *fuse) blown() bool { return f.left.Load() < 0 }
-
-func (f *fuse) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (f *fuse) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if f.left.Add(-1) < 0 {
-			return io.EOF
-		}
-		return next(ctx, cmd)
-	}
-}
-
-func (f *fuse) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if f.left.Add(-1) < 0 {
-			return io.EOF
-		}
-		return next(ctx, cmds)
-	}
-}
+// writes matches the requests that can change a user, the record or the gate.
+var writes = regexp.MustCompile(`(?i)\n(setuser|evalsha\r\n\$40\r\n\w+\r\n\$1\r\n\d\r\n\$\d+\r\nroutegate:\S+)\r`)
 
 func TestARunThatIsKilledAtAnyStepIsCompletedByTheNext(t *testing.T) {
-	first, second := redistest.Start(t), redistest.Start(t)
-	next, ok := siteOf(t, first)
+	t.Parallel()
+	primary := redistest.Start(t)
+	replica := primary.AddReplica()
+	next, ok := siteOf(t, primary)
 	if !ok {
 		return
 	}
-	next.nodes = append(next.nodes, discover(t, connect.Redis{Addr: second.Addr}).nodes...)
-	killed, f := site{t: t}, &fuse{}
-	for _, server := range []*redistest.Server{first, second} {
-		setUser(server, "app", "on >secret -@all +eval +get +evalsha ~*")
-		node := discover(t, connect.Redis{Addr: server.Addr}).nodes[0]
-		node.Client.AddHook(f)
-		killed.nodes = append(killed.nodes, node)
+	// killedAfter lets a run make a number of writes, and reports whether it tried to make more.
+	killedAfter := func(steps int64, run func(site)) bool {
+		ctx, kill := context.WithCancel(t.Context())
+		defer kill()
+		var made atomic.Int64
+		conn := connect.Redis{Addr: primary.Addr, AddressMap: map[string]string{}}
+		for _, server := range []*redistest.Server{primary, replica} {
+			proxy := redistest.NewProxy(t, server.Addr, 0)
+			conn.AddressMap[server.Addr] = proxy.Addr
+			proxy.SetHook(func(request []byte) redistest.Action {
+				if writes.Match(request) && made.Add(1) > steps {
+					kill()
+					return redistest.HangUp
+				}
+				return redistest.Forward
+			})
+		}
+		run(reach(ctx, t, conn))
+		return made.Load() > steps
 	}
-	rule, before := ruleFor("default", "app"), first.Do("ACL", "LIST")
+	for _, server := range []*redistest.Server{primary, replica} {
+		setUser(server, "app", "on >secret -@all +eval +get +evalsha ~*")
+	}
+	plan, before := planFor("default", "app"), primary.Do("ACL", "LIST")
 
-	for name, run := range map[string]func(){
-		"apply, then rollback": func() { killed.raise(rule) },
-		"apply, then apply": func() {
-			killed.raise(rule)
-			expect(t, next.raise(rule))
+	for name, run := range map[string]func(killed site){
+		"apply, then rollback": func(killed site) { killed.raise(plan) },
+		"apply, then apply": func(killed site) {
+			killed.raise(plan)
+			if findings := next.raise(plan); finding.Judge(findings) != finding.Passed {
+				t.Fatalf("%+v", findings)
+			}
+			expect(t, next.check(plan))
 		},
-		"rollback": func() {
-			expect(t, next.raise(rule))
+		"rollback": func(killed site) {
+			expect(t, next.raise(plan))
 			killed.lift(nil)
 		},
 	} {
-		for steps := int64(0); steps == 0 || f.blown(); steps++ {
-			f.left.Store(steps)
-			run()
+		steps := int64(0)
+		for killed := true; killed; steps++ {
+			killed = killedAfter(steps, run)
 			expect(t, next.lift(nil))
-			if first.Do("ACL", "LIST") != before || second.Do("ACL", "LIST") != before || next.recorded() != nil {
-				t.Fatalf("%s, killed after %d steps: %s, %s", name, steps, first.Do("ACL", "LIST"), second.Do("ACL", "LIST"))
+			if primary.Do("ACL", "LIST") != before || replica.Do("ACL", "LIST") != before || next.recorded() != nil {
+				t.Fatalf("%s, killed after %d steps: %s, %s", name, steps, primary.Do("ACL", "LIST"), replica.Do("ACL", "LIST"))
 			}
+		}
+		if steps < 6 {
+			t.Errorf("%s made only %d writes", name, steps)
 		}
 	}
 }

@@ -10,14 +10,13 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/redistest"
-	"example.com/routegate/lua"
 	"example.com/routegate/migrate/fence"
 )
 
 // generator makes random users and calls around one prefix.
 type generator struct {
 	*rand.Rand
-	rule      fence.Rule
+	rule      *fence.Rule
 	databases bool
 }
 
@@ -105,6 +104,7 @@ func permissions(t *testing.T, client *redis.Client, calls []call) []bool {
 }
 
 func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t, "acl-pubsub-default allchannels")
 	s, ok := siteOf(t, server)
 	if !ok {
@@ -117,7 +117,8 @@ func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
 	raised, refused := 0, 0
 	for seed := range uint64(600) {
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 13)), databases: noDatabaseRules == nil}
-		g.rule = fence.NewRule(g.pick("ab:", "aab", `a*[b]`, `\?^-`), []string{"app"}, []lua.Script{newScript})
+		plan := planOf(g.pick("ab:", "aab", `a*[b]`, `\?^-`), []string{"app"}, newScript)
+		g.rule = ruleOf(plan)
 		rules := g.user()
 		_, invalid := server.Try(append([]string{"ACL", "SETUSER", "app"}, rules...)...)
 		if invalid != nil {
@@ -133,7 +134,7 @@ func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
 		}
 		listed, before := server.Do("ACL", "LIST"), observe()
 
-		findings := s.raise(g.rule)
+		findings := s.raise(plan)
 		fenced := server.Do("ACL", "LIST")
 		if len(findings) > 0 {
 			expect(t, findings, finding.FenceImpossible)
@@ -144,7 +145,7 @@ func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
 			continue
 		}
 		raised++
-		expect(t, s.check(g.rule))
+		expect(t, s.check(plan))
 		for i, allowed := range observe() {
 			c := calls[i%len(calls)]
 			if allowed != (before[i] && !c.fenced) {
@@ -156,7 +157,7 @@ func TestRandomUsersLoseOnlyUnpinnedScriptsOnRoutes(t *testing.T) {
 		if recordLost {
 			server.Do("DEL", fence.RecordKey)
 		}
-		findings = s.lift(&g.rule)
+		findings = s.lift(plan)
 		after := server.Do("ACL", "LIST")
 		sameRules := recordLost || after == listed
 		if finding.Judge(findings) != finding.Passed || !slices.Equal(observe(), before) || !sameRules {

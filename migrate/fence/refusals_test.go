@@ -14,6 +14,7 @@ import (
 )
 
 func TestRefusalsByHost(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	s, ok := siteOf(t, server)
 	if !ok {
@@ -25,7 +26,11 @@ func TestRefusalsByHost(t *testing.T) {
 		t.Cleanup(func() { client.Close() })
 		return client
 	}
-	ctx, rule := t.Context(), ruleFor("app")
+	ctx, plan := t.Context(), planFor("app")
+	review := func() fence.Review {
+		p, reading, _ := s.read(plan)
+		return fence.Inspect(ctx, s.pool, s.nodes(), p, reading, fence.Purpose{})
+	}
 	lateDelete := func(client *redis.Client, key string) {
 		if err := redis.NewScript(oldScript.Source).Run(ctx, client, []string{key}, "e").Err(); !denied(err) {
 			t.Fatalf("%s: %v", key, err)
@@ -33,10 +38,10 @@ func TestRefusalsByHost(t *testing.T) {
 	}
 	expectHosts := func(want string) {
 		t.Helper()
-		refusals, findings := fence.Refusals(ctx, s.nodes, rule)
-		expect(t, findings)
+		reviewed := review()
+		expect(t, reviewed.Findings(fence.Purpose{}, true))
 		got := ""
-		for _, refusal := range refusals {
+		for _, refusal := range reviewed.Refused() {
 			got += fmt.Sprintf("%s=%d ", refusal.IP, refusal.Count)
 			if refusal.Age < 0 || refusal.Age > time.Minute {
 				t.Errorf("%+v", refusal)
@@ -48,7 +53,7 @@ func TestRefusalsByHost(t *testing.T) {
 	}
 	setUser(server, "app", "on >secret ~sandbox:* +@all -del -pttl")
 	setUser(server, "stranger", "on >secret ~jobs:* +@all")
-	expect(t, s.raise(rule))
+	expect(t, s.raise(plan))
 
 	// None of these denials is the fence's doing.
 	api := from("127.0.0.4", "app")
@@ -75,7 +80,7 @@ func TestRefusalsByHost(t *testing.T) {
 	expectHosts("127.0.0.2=128 ")
 
 	setUser(server, "default", "-acl|log")
-	_, findings := fence.Refusals(ctx, s.nodes, rule)
+	findings := review().Findings(fence.Purpose{}, true)
 	expect(t, findings, finding.FenceLogUnseen)
 	if finding.Judge(findings) != finding.Passed {
 		t.Errorf("%+v", findings)
