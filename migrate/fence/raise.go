@@ -15,6 +15,9 @@ import (
 // trialLease is how long others leave an apply's new fence alone. It is well past the trial and the gate's write.
 const trialLease = 45 * time.Second
 
+// endWithin is how long an apply that was interrupted may take to put the ACLs back.
+const endWithin = 5 * time.Second
+
 // Raising is one apply's change of the fence. It goes ahead of the gate's:
 //
 //	Begin   tries the rule on a copy of each user, stores it as a trial, and raises it
@@ -133,8 +136,17 @@ func (r *Raising) Adopt(ctx context.Context) error {
 }
 
 // End returns the fence that stands afterwards. After a failed trial, that is the one from before.
+// It also runs after a signal or the timeout, which must not leave an untried fence up.
 func (r *Raising) End(ctx context.Context) (Plan, Status) {
-	gateNode, _ := r.pool.Locate(ctx, gate.StateKey)
+	pool := r.pool
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), endWithin)
+		defer cancel()
+		pool = shards.Open(ctx, r.pool.Connection())
+		defer pool.Close()
+	}
+	gateNode, _ := pool.Locate(ctx, gate.StateKey)
 	recordErr := updateRecord(ctx, gateNode, func(record *Record) *Record {
 		if record != nil && record.Trial != nil && record.Trial.equal(r.plan.Planned) {
 			record.Trial = nil
@@ -143,8 +155,8 @@ func (r *Raising) End(ctx context.Context) (Plan, Status) {
 	})
 	var p Plan
 	var s Status
-	_, faults := r.pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) shards.Faults {
-		p, s = Settle(ctx, r.pool, t.Nodes, r.plan.plan)
+	_, faults := pool.Steady(ctx, shards.AllNodes, func(t shards.Topology) shards.Faults {
+		p, s = Settle(ctx, pool, t.Nodes, r.plan.plan)
 		r.raised.add(s)
 		return s.Faults
 	})
