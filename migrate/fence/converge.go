@@ -253,8 +253,13 @@ func (s *Status) carry(earlier []Placement) {
 	}
 }
 
-// Reload gives the nodes the scripts that a fence on them allows, and changes no user.
+// Reload gives the nodes the scripts that the standing fence, or one on them, allows, and changes no user.
 func Reload(ctx context.Context, nodes []shards.Node, p Plan) Status {
-	want := Want{Plan: p}
-	return eachNode(nodes, want, func(node shards.Node) Status { return convergeNode(ctx, shards.Node{}, node, want) })
+	want := p.Kept()
+	return eachNode(nodes, want, func(node shards.Node) Status {
+		s := checkNode(ctx, node, want)
+		s.Needed = slices.DeleteFunc(s.Needed, func(c Change) bool { return c.Kind != Load })
+		s.Made, _ = s.makeChanges(ctx, shards.Node{}, node, want)
+		return s
+	})
 }
