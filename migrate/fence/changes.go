@@ -42,6 +42,8 @@ type Change struct {
 // Command is the line for an operator to run, or "" if there is none. It holds no password.
 func (c Change) Command() string { return setUserCommand(c.User, c.from.rulesToBecome(c.to)) }
 
+func (c Change) changesUser() bool { return c.Kind != Load && c.Err == nil }
+
 var errNoSource = errors.New("its text is neither in the plan nor stored with the fence")
 
 // Changes is pure. It lists what a node needs to be in the wanted state, the scripts first.

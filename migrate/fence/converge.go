@@ -137,6 +137,12 @@ func convergeNode(ctx context.Context, gateNode, node shards.Node, want Want) St
 	var made []Change
 	s := checkNode(ctx, node, want)
 	for range maxPasses {
+		if want.yields && slices.ContainsFunc(s.Needed, Change.changesUser) {
+			// An apply stores its trial before it changes a user, so whatever the node has shown is in the record by now.
+			if s.RecordErr = want.stillStored(ctx, gateNode); s.RecordErr != nil {
+				break
+			}
+		}
 		done, failed := s.makeChanges(ctx, gateNode, node, want)
 		made = append(made, done...)
 		if failed || len(done) == 0 {
@@ -228,7 +234,9 @@ func Settle(ctx context.Context, pool *shards.Pool, nodes []shards.Node, plan *p
 		if err != nil {
 			return p, Status{Nodes: []Placement{}, Made: made, RecordErr: err}
 		}
-		s := Converge(ctx, gateNode, nodes, p.Kept())
+		want := p.Kept()
+		want.yields = true
+		s := Converge(ctx, gateNode, nodes, want)
 		again := len(s.Made) > 0 || errors.Is(s.RecordErr, errContended)
 		made, changed = append(made, s.Made...), append(changed, s.Nodes...)
 		if !again || pass == maxPasses {

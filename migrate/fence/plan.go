@@ -25,6 +25,8 @@ type Plan struct {
 	sources map[string]string
 	plan    *plans.Plan
 	gate    gate.State
+	// storedGate is the ID of the change that ReadPlan found in the gate's key. It is not gate's if Redis has lost a change.
+	storedGate string
 }
 
 // NewPlan is pure. g is the gate as the operators last left it, record may be nil, and now is by Redis's clock.
@@ -71,6 +73,8 @@ type Want struct {
 	Lifts bool
 	// trial is a rule that a user may keep in the place of Rule.
 	trial *Rule
+	// yields is set if no user may be changed once another run has changed the gate or the fence.
+	yields bool
 	Plan
 }
 
@@ -133,9 +137,25 @@ func (p Plan) named() []string { return union(p.Planned.users(), p.record.everyU
 // sameAs reports whether the plan was made from this gate and this record.
 func (p Plan) sameAs(g gate.State, record *Record) bool {
 	if record == nil || p.record == nil {
-		return record == p.record && g.ChangeID == p.gate.ChangeID
+		return record == p.record && g.ChangeID == p.storedGate
 	}
-	return record.stored == p.record.stored && g.ChangeID == p.gate.ChangeID
+	return record.stored == p.record.stored && g.ChangeID == p.storedGate
+}
+
+// stillStored returns errContended if another run has changed the gate or the fence since the plan was made.
+func (p Plan) stillStored(ctx context.Context, gateNode shards.Node) error {
+	record, err := ReadRecord(ctx, gateNode)
+	if err != nil {
+		return err
+	}
+	state, err := gate.NewStore(gateNode.Client).Read(ctx)
+	switch {
+	case err != nil:
+		return gateNode.Fault(err)
+	case state.ChangeID != p.storedGate || record.changeID() != p.record.changeID():
+		return errContended
+	}
+	return nil
 }
 
 // ReadPlan reads the record and then the gate, from wherever they are now.
@@ -154,5 +174,7 @@ func ReadPlan(ctx context.Context, pool *shards.Pool, plan *plans.Plan) (Plan, s
 	case gatekeeper.Judge(reading, gatekeeper.Intent{Environment: plan.Environment}).Foreign:
 		return Plan{}, node, gatekeeper.ErrOtherEnvironment
 	}
-	return NewPlan(plan, reading.Intended(), record, reading.Now, false), node, nil
+	p := NewPlan(plan, reading.Intended(), record, reading.Now, false)
+	p.storedGate = reading.State.ChangeID
+	return p, node, nil
 }

@@ -86,6 +86,14 @@ func ReadRecord(ctx context.Context, gateNode shards.Node) (*Record, error) {
 	return record, nil
 }
 
+// changeID is "" for a nil record.
+func (r *Record) changeID() string {
+	if r == nil {
+		return ""
+	}
+	return r.ChangeID
+}
+
 // everyUser lists the users that may have been fenced. The record may be nil.
 func (r *Record) everyUser() []string {
 	if r == nil {
