@@ -38,21 +38,17 @@ type account struct {
 
 var errOtherDatabase = errors.New("the gate of another database has fenced it, and an ACL covers every database")
 
-// inspect reads a node in one round trip, unless it finds a fence that it did not expect.
+// inspect reads a node's users, and its scripts if it has or should have a fence.
 func inspect(ctx context.Context, node shards.Node, want Want) (NodeState, error) {
 	state := NodeState{Addr: node.Addr, Role: node.Role, accounts: map[string]account{}, loaded: map[string]bool{}}
 	// Where ACL LIST is denied, the default user is the likeliest to have a fence that nothing records.
 	names := union(want.named(), []string{"default"})
-	shas := union(want.Rule.shas(), slices.Collect(maps.Keys(want.sources)))
 
 	pipe := node.Client.Pipeline()
-	listing, exists := pipe.ACLList(ctx), pipe.ScriptExists(ctx, shas...)
+	listing := pipe.ACLList(ctx)
 	replies := queueUsers(ctx, pipe, names)
 	if _, err := pipe.Exec(ctx); err != nil && !rediscall.Refused(err) {
 		return state, err
-	}
-	for i, loaded := range exists.Val() {
-		state.loaded[shas[i]] = loaded
 	}
 	maps.Copy(replies, queueUsers(ctx, pipe, without(markedIn(listing.Val()), names...)))
 	if _, err := pipe.Exec(ctx); err != nil && !rediscall.Refused(err) {
@@ -72,10 +68,19 @@ func inspect(ctx context.Context, node shards.Node, want Want) (NodeState, error
 		}
 	}
 	state.noteOtherDatabases(ctx, node, want)
-	if want.Rule != nil && state.denied == nil && exists.Err() != nil {
-		return state, exists.Err()
+	if want.Rule == nil && !slices.ContainsFunc(slices.Collect(maps.Values(state.accounts)), account.marked) {
+		return state, nil
 	}
-	return state, nil
+
+	shas := union(want.Rule.shas(), slices.Collect(maps.Keys(want.sources)))
+	exists, err := node.Client.ScriptExists(ctx, shas...).Result()
+	for i, loaded := range exists {
+		state.loaded[shas[i]] = loaded
+	}
+	if rediscall.Refused(err) && (want.Rule == nil || state.denied != nil) {
+		return state, nil
+	}
+	return state, err
 }
 
 func queueUsers(ctx context.Context, pipe redis.Pipeliner, names []string) map[string]*redis.Cmd {
