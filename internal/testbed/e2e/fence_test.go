@@ -29,15 +29,29 @@ type stockFleet struct{ *world }
 // refuses the plan, and reports false: the test can go no further.
 func fencedFleet(w *world) (stockFleet, bool) {
 	w.t.Helper()
-	w.scripts = fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
-		scriptWithFix.Contract, file(w.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
-	w.topKeys = append(w.topKeys, "fence: {users: [default]}")
-	f := stockFleet{w.publishers(newVersion)}
+	f, ok := idleFencedFleet(w)
+	if ok {
+		f.deleteDuringTrials()
+	}
+	return f, ok
+}
+
+// idleFencedFleet is a fencedFleet that deletes nothing by itself.
+func idleFencedFleet(w *world) (stockFleet, bool) {
+	w.t.Helper()
+	f := plannedBehindAFence(w)
 	if !ancient(w.server) {
 		return f, true
 	}
 	f.run("apply").exits(1, "fail fence-impossible").says("selectors").gate(false, 0)
 	return f, false
+}
+
+func plannedBehindAFence(w *world) stockFleet {
+	w.scripts = fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
+		scriptWithFix.Contract, file(w.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
+	w.topKeys = append(w.topKeys, "fence: {users: [default]}")
+	return stockFleet{w.publishers(newVersion)}
 }
 
 func (f stockFleet) rollBackWithoutPlan() outcome {

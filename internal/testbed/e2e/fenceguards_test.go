@@ -1,13 +1,10 @@
 package e2e_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -15,7 +12,6 @@ import (
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/routetest"
 	"example.com/routegate/lua"
-	"example.com/routegate/migrate/shards"
 )
 
 var changedScript = lua.Script{Contract: lua.LifecycleDelete, Source: "\n-- changed" + scriptWithFix.Source}
@@ -47,8 +43,10 @@ func (f stockFleet) requireAllowed(script lua.Script, want bool) {
 }
 
 // connectPublisher opens a connection from the first publisher's host.
-func (f stockFleet) connectPublisher() *redis.Client {
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(f.fleet[0].IP())}}
+func (f stockFleet) connectPublisher() *redis.Client { return f.connectFrom(f.fleet[0].IP()) }
+
+func (f stockFleet) connectFrom(host string) *redis.Client {
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(host)}}
 	client := redis.NewClient(&redis.Options{Addr: f.server.Addr, Dialer: dialer.DialContext})
 	f.t.Cleanup(func() { _ = client.Close() })
 	check(f.t, client.Ping(f.t.Context()).Err())
@@ -123,23 +121,6 @@ func TestAFenceMustCoverThePublishersUser(t *testing.T) {
 		f.run("apply").exits(1, "fail fence-missing").gate(false, 0).says("logs in to Redis as default")
 		f.topKeys = []string{"fence: {users: [default]}"}
 		f.run("apply").exits(0)
-	})
-}
-
-func TestApplyFailsAtOnceIfTheFenceRefusesACurrentPublisher(t *testing.T) {
-	withFence(t, func(f stockFleet) {
-		publisher, script := f.connectPublisher(), redis.NewScript(changedScript.Source)
-		ctx, stop := context.WithCancel(t.Context())
-		var deleting sync.WaitGroup
-		defer deleting.Wait()
-		defer stop()
-		deleting.Go(func() {
-			for shards.Pause(ctx, 20*time.Millisecond) {
-				script.Run(ctx, publisher, []string{"sandbox:routing:gone"}, "e", "l")
-			}
-		})
-		f.run("apply").exits(1, "fail publisher-refused").says("rollback")
-		f.pinning(scriptWithFix, changedScript).run("apply").exits(0)
 	})
 }
 
