@@ -37,11 +37,13 @@ func (p Plan) Section(s Status) *Section {
 	}
 	if rule == nil {
 		rule = &Rule{Prefix: p.prefix(), SHAs: []string{}}
-		for _, at := range s.Nodes {
-			rule.Users = union(rule.Users, []string{at.User})
-		}
 	}
 	section := &Section{Rule: *rule, Nodes: append([]Placement{}, s.Nodes...), Scripts: map[string]string{}, Stands: p.Standing != nil}
+	if !section.Stands {
+		for _, at := range s.Nodes {
+			section.Users = union(section.Users, []string{at.User})
+		}
+	}
 	for _, sha := range union(p.Standing.shas(), p.Planned.shas()) {
 		section.Scripts[sha] = "pinned by the gate, and not by this plan"
 	}
@@ -53,6 +55,17 @@ func (p Plan) Section(s Status) *Section {
 	}
 	section.Describe(slices.Concat(s.Made, s.Needed), s.Needed)
 	return section
+}
+
+// Fenced says of each node whether it has shown the fence for all the rule's users. A user that the rule does not name has no say.
+func (s *Section) Fenced() map[string]bool {
+	fenced := map[string]bool{}
+	for _, at := range s.Nodes {
+		if soFar, seen := fenced[at.Addr]; slices.Contains(s.Users, at.User) {
+			fenced[at.Addr] = at.Up && (soFar || !seen)
+		}
+	}
+	return fenced
 }
 
 // Describe sets the resulting users from some changes, and the commands from those that are still to be made.

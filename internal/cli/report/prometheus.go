@@ -155,14 +155,9 @@ func (g *gauges) records(c *scan.Census) {
 
 // fence leaves the refused hosts to the findings: a label for each would have no bound.
 func (g *gauges) fence(f *fence.Section) {
-	if len(f.Nodes) > 0 {
-		unfenced := map[string]bool{}
-		for _, at := range f.Nodes {
-			if !at.Up {
-				unfenced[at.Addr] = true
-			}
-		}
-		g.set("fence_missing_nodes", "Nodes that have not confirmed the fence.", float64(len(unfenced)))
+	if fenced := f.Fenced(); len(fenced) > 0 {
+		unfenced := count(slices.Collect(maps.Values(fenced)), func(up bool) bool { return !up })
+		g.set("fence_missing_nodes", "Nodes that have not confirmed the fence.", float64(unfenced))
 	}
 	if f.Refusals != nil {
 		refused := 0

@@ -46,12 +46,7 @@ func acknowledgementLine(g *migrate.Gate) string {
 const noFence = "none, so an old build that comes back can delete live routes"
 
 func fenceLines(f *fence.Section) []string {
-	// A node is fenced only if every user on it is.
-	fenced := map[string]bool{}
-	for _, p := range f.Nodes {
-		soFar, seen := fenced[p.Addr]
-		fenced[p.Addr] = p.Up && (soFar || !seen)
-	}
+	fenced := f.Fenced()
 	up := count(slices.Collect(maps.Values(fenced)), func(up bool) bool { return up })
 	line := fmt.Sprintf("up on %d of %s", up, prose.Count(len(fenced), "node"))
 	if len(fenced) == 0 {
