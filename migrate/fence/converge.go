@@ -37,6 +37,9 @@ type Placement struct {
 	SaveWith string `json:"save_with,omitempty"`
 	// Command is the ACL SETUSER that is still to be run, if there is one.
 	Command string `json:"command,omitempty"`
+
+	// rules is the user's whole rule set, if it is Up.
+	rules string
 }
 
 // Reached reports whether every node that was asked is in the wanted state. A fence that holds may still be due a refit.
@@ -102,6 +105,9 @@ func checkNode(ctx context.Context, node shards.Node, want Want) Status {
 			err := confirm(ctx, node, name, a.user, *want.Rule)
 			at.Up = err == nil
 			s.note(node, Change{Kind: Raise, Node: node.Addr, Role: node.Role, User: name}, err)
+		}
+		if at.Up {
+			at.rules = a.accessString()
 		}
 		for _, c := range s.Needed {
 			if c.User == name && c.Err == nil {

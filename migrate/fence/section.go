@@ -2,6 +2,7 @@ package fence
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"example.com/routegate/lua"
@@ -70,22 +71,25 @@ func (s *Section) Fenced() map[string]bool {
 
 // Describe sets the resulting users from some changes, and the commands from those that are still to be made.
 func (s *Section) Describe(all, needed []Change) {
-	s.Commands, s.Results = nil, nil
+	s.Commands = nil
 	for _, c := range needed {
 		if c.Kind != Load && c.Err == nil && !slices.Contains(s.Commands, c.Command()) {
 			s.Commands = append(s.Commands, c.Command())
 		}
 	}
 	// Of several changes to one user on one node, the last says how it ends.
-	last := map[[2]string]Change{}
-	for _, c := range all {
-		if c.Kind != Load && c.Err == nil {
-			last[[2]string{c.User, c.Node}] = c
+	last := map[[2]string]UserRules{}
+	for _, at := range s.Nodes {
+		if at.Up {
+			last[[2]string{at.User, at.Addr}] = UserRules{at.User, at.rules}
 		}
 	}
-	for _, c := range last {
-		s.Results = append(s.Results, UserRules{c.User, c.to.accessString()})
+	for _, c := range all {
+		if c.Kind != Load && c.Err == nil {
+			last[[2]string{c.User, c.Node}] = UserRules{c.User, c.to.accessString()}
+		}
 	}
+	s.Results = slices.Collect(maps.Values(last))
 	slices.SortFunc(s.Results, func(a, b UserRules) int { return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Rules, b.Rules)) })
 	s.Results = slices.Compact(s.Results)
 }
