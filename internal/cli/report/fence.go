@@ -14,6 +14,7 @@ func fenceReview(r Report) []table {
 		return nil
 	}
 	commands := tabulate(r.Fence.Commands, func(command string) []string { return []string{command} }, "To raise the fence")
+	commands.verbatim = true
 	return []table{commands.uncut(), ruleParts(r.Fence).uncut(), resultingUsers(r.Fence).uncut()}
 }
 
@@ -33,5 +34,7 @@ func ruleParts(f *fence.Section) table {
 
 // resultingUsers is for a vendor's API, which replaces a user's rules: the change alone would lock the user out.
 func resultingUsers(f *fence.Section) table {
-	return tabulate(f.Results, func(u fence.UserRules) []string { return []string{u.User, u.Rules} }, "User", "Whole rule set, without its passwords")
+	users := tabulate(f.Results, func(u fence.UserRules) []string { return []string{u.User, u.Rules} }, "User", "Whole rule set, without its passwords")
+	users.verbatim = true
+	return users
 }

@@ -34,6 +34,14 @@ func (d *document) row(cells []string) {
 
 func (d *document) table(t table) {
 	rows, more := t.cells(d.Style)
+	if t.verbatim {
+		// Nothing in an indented block is markup, and only a line break could end it.
+		fmt.Fprintf(d, "\n%s:\n\n", strings.Join(t.head, " / "))
+		for _, cells := range rows {
+			fmt.Fprintf(d, "    %s\n", strings.Join(cells, "  "))
+		}
+		return
+	}
 	d.WriteString("\n")
 	d.row(t.head)
 	d.WriteString(strings.Repeat("|---", len(t.head)) + "|\n")

@@ -19,6 +19,8 @@ type table struct {
 	row func(i int) []string
 	// whole is set for a table that is never cut short.
 	whole bool
+	// verbatim is set if the cells are there to be copied, so that nothing may be added to them.
+	verbatim bool
 	// uneventful counts the rows at the end that are shown only on request.
 	uneventful int
 }

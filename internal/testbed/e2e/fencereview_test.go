@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"encoding/json"
 	"regexp"
-	"strings"
 	"testing"
 
 	"example.com/routegate/lua"
@@ -36,17 +35,16 @@ func TestTheDryRunAndTheTicketLetTheFenceBeReviewed(t *testing.T) {
 		dryRun := f.run("apply", "--dry-run").exits(0).omits(password, hash)
 		check(t, json.Unmarshal([]byte(dryRun.stdout), &printed))
 		app := printed.Fence.Users[0]
-		f.server.Do(append([]string{"ACL", "SETUSER", "copy", ">" + password}, aclArguments.FindAllString(app.Rules, -1)...)...)
+		f.run("apply", "--format", "markdown").exits(0).omits(password, hash).says(app.Rules)
 
-		ticket := f.run("apply", "--format", "markdown").exits(0).omits(password, hash)
-		if !strings.Contains(strings.ReplaceAll(ticket.stdout, `\`, ""), app.Rules) {
-			ticket.fail("want the rule %s", app.Rules)
-		}
+		// The ticket of a run that has no user to change has the rule too.
+		f.run("apply", "--format", "markdown").exits(0).says("Whole rule set", "+evalsha|"+scriptWithFix.SHA1())
+
+		f.server.Do(append([]string{"ACL", "SETUSER", "copy", ">" + password}, aclArguments.FindAllString(app.Rules, -1)...)...)
 		if got, want := f.server.Do("ACL", "GETUSER", "copy"), f.server.Do("ACL", "GETUSER", "app"); got != want {
 			t.Errorf("the printed rules make %s, and apply makes %s", got, want)
 		}
-		// A later ticket, for a run that had no user to change, has the rule too.
-		again := f.run("apply", "--format", "markdown").exits(0)
-		again.says("Whole rule set", scriptWithFix.SHA1())
+		// That user has a fence which the gate does not ask for.
+		f.run("apply", "--format", "text").exits(0).says("up on 1 of 1 node, for app, default")
 	})
 }
