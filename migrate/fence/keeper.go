@@ -119,7 +119,7 @@ func (k *Keeper) keep(ctx context.Context, node shards.Node) {
 		if slices.ContainsFunc(changes, func(c Change) bool { return c.Kind == Load }) {
 			made := Reload(ctx, []shards.Node{node}, p).Made
 			node = node.Reread(ctx)
-			k.report(made, k.pool.NewEvictions())
+			k.tell(made)
 		}
 		if slices.ContainsFunc(changes, func(c Change) bool { return c.Kind != Load }) && busy.CompareAndSwap(false, true) {
 			current := node
@@ -131,12 +131,17 @@ func (k *Keeper) keep(ctx context.Context, node shards.Node) {
 	}
 }
 
+// tell reports the scripts that one node was given as one change.
+func (k *Keeper) tell(made []Change) {
+	k.report(slices.CompactFunc(slices.Clone(made), func(a, b Change) bool { return a.Kind == Load && b.Kind == Load }), k.pool.NewEvictions())
+}
+
 func (k *Keeper) settle(ctx context.Context, node shards.Node) {
 	p, s := Settle(ctx, k.pool, []shards.Node{node.Reread(ctx)}, k.plan)
 	if p.plan != nil {
 		k.adopt(p)
 	}
-	k.report(s.Made, k.pool.NewEvictions())
+	k.tell(s.Made)
 	if len(s.Made) == 0 && slices.ContainsFunc(s.Faults, func(f shards.Fault) bool { return f.Cause == shards.Denied }) {
 		shards.Pause(ctx, calmDown)
 	}
