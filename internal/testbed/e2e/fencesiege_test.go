@@ -183,9 +183,10 @@ func (s *siege) settle() {
 		if s.cluster != nil {
 			return true
 		}
-		primary := s.sentinelsPrimary()
-		return primary.Info("connected_slaves") == strconv.Itoa(len(s.servers)-1) && len(s.withRole("master")) == 1 &&
-			!slices.ContainsFunc(s.servers, func(node *redistest.Server) bool { return node.Info("master_link_status") == "down" }) &&
-			!strings.Contains(s.server.Do("SENTINEL", "MASTER", siegeMaster), "failover_in_progress")
+		// A failover would leave behind a replica that Sentinel has not learnt of yet.
+		replicas, known := strconv.Itoa(len(s.servers)-1), s.server.Do("SENTINEL", "MASTER", siegeMaster)
+		sentinelReady := strings.Contains(known, "num-slaves "+replicas+" ") && !strings.Contains(known, "failover_in_progress")
+		syncing := slices.ContainsFunc(s.servers, func(node *redistest.Server) bool { return node.Info("master_link_status") == "down" })
+		return sentinelReady && !syncing && s.sentinelsPrimary().Info("connected_slaves") == replicas && len(s.withRole("master")) == 1
 	})
 }
