@@ -2,6 +2,7 @@ package fence
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -83,7 +84,7 @@ func userChange(want Want, name string, a account, replaced []string) (Change, b
 	case a.err != nil:
 		return Change{Kind: Raise, Err: a.err}, true
 	case a.otherDatabase:
-		return Change{Kind: Raise, Err: errOtherDatabase}, true
+		return Change{Kind: Raise, Err: fmt.Errorf("%w (the fence is that of database %d)", errOtherDatabase, a.database)}, true
 	}
 
 	c := Change{Kind: Lift, from: a.user}

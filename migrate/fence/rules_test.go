@@ -198,7 +198,7 @@ func TestChanges(t *testing.T) {
 			}
 			var steps []step
 			for _, change := range Changes(c.want, node) {
-				steps = append(steps, step{change.Kind, change.Err})
+				steps = append(steps, step{change.Kind, cmp.Or(errors.Unwrap(change.Err), change.Err)})
 				if change.Kind == Load {
 					node.loaded[change.SHA] = true
 				} else {

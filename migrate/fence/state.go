@@ -34,6 +34,8 @@ type account struct {
 	err error
 	// otherDatabase is set if its fence belongs, or may belong, to the gate of another database.
 	otherDatabase bool
+	// database is the number of that one.
+	database int
 }
 
 var errOtherDatabase = errors.New("the gate of another database has fenced it, and an ACL covers every database")
@@ -116,8 +118,10 @@ func (s NodeState) noteOtherDatabases(ctx context.Context, node shards.Node, wan
 		for _, name := range unrecorded {
 			a := s.accounts[name]
 			mayBe := !readable && !slices.Contains(want.named(), name)
-			a.otherDatabase = a.otherDatabase || mayBe || slices.Contains(fenced, name)
-			s.accounts[name] = a
+			if mayBe || slices.Contains(fenced, name) {
+				a.otherDatabase, a.database = true, db
+				s.accounts[name] = a
+			}
 		}
 	}
 }
