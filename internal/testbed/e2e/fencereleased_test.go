@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed"
@@ -12,9 +13,10 @@ import (
 // raiseAsReleased leaves the server as the apply of commit 44a633a does. The test data is what that
 // build wrote, apart from the node's port and the operator's name.
 func (f stockFleet) raiseAsReleased() {
+	hereAndNow := strings.NewReplacer("127.0.0.1:6379", f.server.Addr, "2027-01-02T15:50:09.87384Z", time.Now().UTC().Format(time.RFC3339Nano))
 	stored := func(name string) string {
 		text := read(f.t, "testdata/fence-44a633a/"+name)
-		return strings.ReplaceAll(strings.TrimSpace(text), "127.0.0.1:6379", f.server.Addr)
+		return hereAndNow.Replace(strings.TrimSpace(text))
 	}
 	f.server.Do("SET", fenceRecordKey, stored("record.json"))
 	f.server.Do("SET", gate.StateKey, stored("gate.json"))
