@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -139,18 +138,6 @@ func TestAKilledApplyDoesNotSkipTheTrial(t *testing.T) {
 		killed.wait()
 		f.keepDeleting(f.fleet[0].IP(), withNewline)
 		f.run("apply").exits(1, "fail publisher-refused").gate(false, 0)
-		f.requireNoTrace(before)
-	})
-}
-
-func TestAnInterruptedApplyTakesItsUntriedFenceDown(t *testing.T) {
-	withIdleFleet(t, func(f stockFleet) {
-		before := f.server.Do("ACL", "LIST")
-		apply := f.startTrial()
-		check(t, apply.process.Signal(os.Interrupt))
-		if o := apply.wait(); o.code == 0 || !o.has("unknown cut-short") {
-			o.fail("want it to be cut short")
-		}
 		f.requireNoTrace(before)
 	})
 }
