@@ -16,15 +16,15 @@ import (
 	"example.com/routegate/plans/connect"
 )
 
-func discover(t *testing.T, conn connect.Redis) []shards.Node {
+func discover(t *testing.T, conn connect.Redis) shards.Topology {
 	t.Helper()
 	pool := shards.Open(t.Context(), conn)
 	t.Cleanup(pool.Close)
 	topology := pool.Discover(t.Context(), shards.AllNodes)
-	if len(topology.Findings) > 0 {
-		t.Fatal(topology.Findings)
+	if len(topology.Faults) > 0 {
+		t.Fatal(topology.Faults)
 	}
-	return topology.Nodes
+	return topology
 }
 
 func connectTo(t *testing.T, server *redistest.Server, connections int) {
@@ -50,10 +50,10 @@ func TestListLeavesOutRoutegateAndReplicas(t *testing.T) {
 	other := shards.Open(t.Context(), connect.Redis{Addr: server.Addr, Username: "bare", Password: "pw"})
 	other.Discover(t.Context(), shards.Primaries)
 
-	hosts, seen, findings := List(t.Context(), discover(t, connect.Redis{Addr: server.Addr, Username: "reader", Password: "pw"}))
+	l := List(t.Context(), discover(t, connect.Redis{Addr: server.Addr, Username: "reader", Password: "pw"}))
 	// The fourth connection is the test's administrator.
-	if !seen || len(findings) > 0 || len(hosts) != 1 || hosts[0].Connections != 4 || hosts[0].IP.String() != "127.0.0.1" {
-		t.Errorf("got %+v, %v, %v", hosts, seen, findings)
+	if !l.Seen || len(l.Faults)+len(l.Warnings()) > 0 || len(l.Hosts) != 1 || l.Hosts[0].Connections != 4 || l.Hosts[0].IP.String() != "127.0.0.1" {
+		t.Errorf("got %+v", l)
 	}
 }
 
@@ -66,10 +66,11 @@ func TestAWithheldListIsOneWarning(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := redistest.Start(t, c.config)
 			connectTo(t, server, fewClients)
-			nodes := discover(t, connect.Redis{Addr: server.Addr})
-			_, seen, findings := List(t.Context(), slices.Repeat(nodes, 2))
-			if seen || len(findings) != 1 || findings[0].Level != finding.Warn || !strings.Contains(findings[0].Message, c.want) {
-				t.Errorf("got %v, %v", seen, findings)
+			topology := discover(t, connect.Redis{Addr: server.Addr})
+			l := List(t.Context(), shards.Topology{Nodes: slices.Repeat(topology.Nodes, 2)})
+			findings := l.Warnings()
+			if l.Seen || len(l.Faults) > 0 || len(findings) != 1 || findings[0].Level != finding.Warn || !strings.Contains(findings[0].Message, c.want) {
+				t.Errorf("got %+v", l)
 			}
 		})
 	}
@@ -77,10 +78,10 @@ func TestAWithheldListIsOneWarning(t *testing.T) {
 
 func TestANodeThatDiesIsUnknown(t *testing.T) {
 	server := redistest.Start(t)
-	nodes := discover(t, connect.Redis{Addr: server.Addr})
+	topology := discover(t, connect.Redis{Addr: server.Addr})
 	server.Kill()
-	if _, seen, findings := List(t.Context(), nodes); seen || finding.Judge(findings) != finding.Undecided {
-		t.Errorf("got %v, %v", seen, findings)
+	if l := List(t.Context(), topology); l.Seen || finding.Judge(l.Faults.Findings()) != finding.Undecided {
+		t.Errorf("got %+v", l)
 	}
 }
 

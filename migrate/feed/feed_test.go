@@ -11,6 +11,7 @@ import (
 
 	"example.com/routegate/catalog"
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
@@ -31,9 +32,9 @@ func open(t *testing.T, conn connect.Redis) *Feed {
 
 func mustScan(t *testing.T, f *Feed) {
 	t.Helper()
-	census, findings := f.Scan(t.Context(), everyRecord)
+	census := f.Scan(t.Context(), everyRecord)
 	if !census.Complete || !f.Mirrors() {
-		t.Fatal(findings, f.Unfollowed())
+		t.Fatal(census.Findings(), f.Unfollowed())
 	}
 }
 
@@ -77,13 +78,13 @@ func TestTheMirrorCountsAsAScanDoesAfterChurn(t *testing.T) {
 	})
 	slow := everyRecord
 	slow.Rate = 20_000
-	census, findings := f.Scan(t.Context(), slow)
+	census := f.Scan(t.Context(), slow)
 	churn.Wait()
 	if !census.Complete || !f.CatchUp(t.Context()) {
-		t.Fatal(findings, f.Unfollowed())
+		t.Fatal(census.Findings(), f.Unfollowed())
 	}
 	mirrored, _ := f.Census(time.Now())
-	scanned, _ := scan.Run(t.Context(), f.pool, everyRecord)
+	scanned := scan.Run(t.Context(), f.pool, everyRecord).Census
 	if !reflect.DeepEqual(countsOf(mirrored), countsOf(scanned)) || scanned.Total == 0 {
 		t.Errorf("the mirror has %v, and a scan finds %v", countsOf(mirrored), countsOf(scanned))
 	}
@@ -101,12 +102,14 @@ func TestAnOwnerIsSeenAfterItsRecordHasGone(t *testing.T) {
 	f.CatchUp(t.Context())
 
 	census, _ := f.Census(time.Now())
-	owners := f.WithWriters(census.Owners, time.Now())
-	if census.Total != 0 || len(owners) != 1 || owners[0].ID != "brief" || time.Since(owners[0].LastLegacyWrite) > time.Minute {
+	owners := census.Holdings()
+	f.AddWriters(owners, time.Now())
+	if census.Total != 0 || len(owners) != 1 || time.Since(owners[route.Owner{ID: "brief", IP: "127.0.0.2"}].LastLegacyWrite) > time.Minute {
 		t.Fatalf("got %d records and the owners %+v", census.Total, owners)
 	}
-	f.WithWriters(nil, time.Now().Add(2*legacyWriterKeptFor))
-	if left := f.WithWriters(nil, time.Now()); len(left) > 0 {
+	f.AddWriters(owners, time.Now().Add(2*legacyWriterKeptFor))
+	left := map[route.Owner]route.Holdings{}
+	if f.AddWriters(left, time.Now()); len(left) > 0 {
 		t.Errorf("still remembers %+v", left)
 	}
 }
@@ -144,10 +147,10 @@ func TestADeniedFeedSaysSoAndScans(t *testing.T) {
 	for _, denial := range []string{"-client", "-ping", "-subscribe"} {
 		server.Do("ACL", "SETUSER", "plain", "on", ">secret", "~*", "allchannels", "+@all", denial)
 		f := open(t, connect.Redis{Addr: server.Addr, Username: "plain", Password: "secret"})
-		census, _ := f.Scan(t.Context(), everyRecord)
-		warnings := f.Unfollowed()
-		if census.Total != 3 || f.Mirrors() || len(warnings) != 1 || warnings[0].Level != finding.Warn {
-			t.Errorf("%s: got %d records and %+v", denial, census.Total, warnings)
+		census := f.Scan(t.Context(), everyRecord)
+		why := f.Unfollowed()
+		if census.Total != 3 || f.Mirrors() || why == nil || Unfollowed(*why).Level != finding.Warn {
+			t.Errorf("%s: got %d records and %+v", denial, census.Total, why)
 		}
 	}
 }

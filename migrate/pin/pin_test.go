@@ -17,14 +17,25 @@ func nodes(t *testing.T, server *redistest.Server) []shards.Node {
 	pool := shards.Open(t.Context(), connect.Redis{Addr: server.Addr})
 	t.Cleanup(pool.Close)
 	topology := pool.Discover(t.Context(), shards.AllNodes)
-	if len(topology.Findings) > 0 {
-		t.Fatal(topology.Findings)
+	if len(topology.Faults) > 0 {
+		t.Fatal(topology.Faults)
 	}
 	return topology.Nodes
 }
 
+// runAll returns the findings of the faults too.
+func runAll(t *testing.T, nodes []shards.Node, scripts []lua.Script, depth Depth) ([]Script, []finding.Finding) {
+	result := Run(t.Context(), nodes, scripts, depth)
+	return result.Scripts, append(result.Faults.Findings(), result.Findings(Expectation{})...)
+}
+
+// validate returns what can be said of scripts without a server.
+func validate(t *testing.T, scripts ...lua.Script) []finding.Finding {
+	return Run(t.Context(), nil, scripts, Check).Findings(Expectation{ReadOnly: true})
+}
+
 func runOne(t *testing.T, nodes []shards.Node, script lua.Script, depth Depth) (Script, []finding.Finding) {
-	scripts, findings := Run(t.Context(), nodes, []lua.Script{script}, depth, finding.Fail)
+	scripts, findings := runAll(t, nodes, []lua.Script{script}, depth)
 	return scripts[0], findings
 }
 
@@ -87,7 +98,7 @@ func TestWasLoadedIsAskedBeforeLoading(t *testing.T) {
 	server := redistest.Start(t)
 	all := nodes(t, server)
 	server.Do("SCRIPT", "LOAD", sound(lua.LegacyDelete).Source)
-	scripts, findings := Run(t.Context(), all, []lua.Script{sound(lua.OwnerDelete), sound(lua.LegacyDelete)}, Load, finding.Fail)
+	scripts, findings := runAll(t, all, []lua.Script{sound(lua.OwnerDelete), sound(lua.LegacyDelete)}, Load)
 	fresh, known := scripts[0].Nodes[0], scripts[1].Nodes[0]
 	if len(findings) > 0 || fresh.WasLoaded || !fresh.Loaded || !known.WasLoaded || !known.Loaded {
 		t.Errorf("got %+v, %+v and %+v", fresh, known, findings)
@@ -98,12 +109,12 @@ func TestFindingsTellScriptsOfOneContractApart(t *testing.T) {
 	pair := func(first, second string) []lua.Script {
 		return []lua.Script{{Contract: lua.LifecycleDelete, Source: first}, {Contract: lua.LifecycleDelete, Source: second}}
 	}
-	for _, findings := range [][]finding.Finding{Screen(pair("return 0", "return 1")), Unproven(pair("bit.bor(0)", "bit.bor(1)"))} {
+	for _, findings := range [][]finding.Finding{validate(t, pair("return 0", "return 1")...), validate(t, pair("bit.bor(0)", "bit.bor(1)")...)} {
 		if len(findings) != 2 || findings[0].Subject == findings[1].Subject || findings[0].Message == findings[1].Message {
 			t.Errorf("got %+v", findings)
 		}
 	}
-	_, missing := Run(t.Context(), nodes(t, redistest.Start(t)), pair(stockscripts.NewestOwner, strictLifecycleDelete), Check, finding.Fail)
+	_, missing := runAll(t, nodes(t, redistest.Start(t)), pair(stockscripts.NewestOwner, strictLifecycleDelete), Check)
 	if len(missing) != 2 || missing[0].Group == missing[1].Group || missing[0].Message == missing[1].Message {
 		t.Errorf("got %+v", missing)
 	}
@@ -124,7 +135,7 @@ func TestRoundTripsDoNotGrowWithTheTruthTable(t *testing.T) {
 	server := redistest.Start(t)
 	all := nodes(t, server)
 	server.Do("CONFIG", "RESETSTAT")
-	if _, findings := Run(t.Context(), all, lua.Builtins(), Prove, finding.Fail); len(findings) > 0 {
+	if _, findings := runAll(t, all, lua.Builtins(), Prove); len(findings) > 0 {
 		t.Fatal(findings)
 	}
 	if execs := server.Info("cmdstat_exec"); !strings.HasPrefix(execs, "calls=2,") || server.Info("cmdstat_eval") != "" {
@@ -146,29 +157,25 @@ func TestTheProofIsSplitToFit(t *testing.T) {
 
 func TestACheckMakesNoNodeEvict(t *testing.T) {
 	server := redistest.Start(t, "maxmemory 1", "maxmemory-policy volatile-lru")
-	_, findings := runOne(t, nodes(t, server), sound(lua.OwnerDelete), Check)
-	want := finding.RedisOutOfMemory
-	if strings.HasPrefix(server.Info("redis_version"), "6.") {
-		want = finding.ScriptMissing // it allocates nothing for a new command
-	}
-	if len(findings) != 1 || findings[0].Code != want {
-		t.Errorf("got %+v", findings)
+	pool := shards.Open(t.Context(), connect.Redis{Addr: server.Addr})
+	defer pool.Close()
+	_, faults := pool.Steady(t.Context(), shards.AllNodes, func(topology shards.Topology) shards.Faults {
+		return Run(t.Context(), topology.Nodes, lua.Builtins(), Check).Faults
+	})
+	if len(faults) != 1 || faults[0].Cause != shards.OutOfMemory || strings.Contains(server.Do("INFO", "commandstats"), "script") {
+		t.Errorf("got %+v after %s", faults, server.Do("INFO", "commandstats"))
 	}
 }
 
-func TestAFullNodeGetsNoScript(t *testing.T) {
+func TestAFullNodeThatCannotEvictTakesAScriptButNoProof(t *testing.T) {
 	server := redistest.Start(t, "maxmemory 1")
 	all, script := nodes(t, server), sound(lua.OwnerDelete)
-	for _, depth := range []Depth{Load, Prove} {
-		status, findings := runOne(t, all, script, depth)
-		if status.Nodes[0].Loaded || len(findings) != 1 || findings[0].Code != finding.RedisOutOfMemory {
-			t.Errorf("depth %d gives %+v and %+v", depth, status, findings)
-		}
+	if status, findings := runOne(t, all, script, Load); !status.Nodes[0].Loaded || len(findings) > 0 {
+		t.Errorf("loading gives %+v and %+v", status, findings)
 	}
-	server.Do("SCRIPT", "LOAD", script.Source)
-	_, findings := runOne(t, all, script, Load)
-	if len(findings) > 0 {
-		t.Errorf("a node that has the script gives %+v", findings)
+	status, findings := runOne(t, all, script, Prove)
+	if status.Nodes[0].Proven || len(findings) != 1 || findings[0].Code != finding.RedisOutOfMemory {
+		t.Errorf("proving gives %+v and %+v", status, findings)
 	}
 }
 
@@ -177,7 +184,7 @@ func TestScriptsAreLoadedEvenWhereTheyExist(t *testing.T) {
 	server := redistest.Start(t, "slowlog-log-slower-than 0")
 	script := sound(lua.LegacyDelete)
 	server.Do("EVAL", script.Source, "1", "k")
-	Run(t.Context(), nodes(t, server), []lua.Script{script}, Load, finding.Fail)
+	runAll(t, nodes(t, server), []lua.Script{script}, Load)
 	if !strings.Contains(server.Do("SLOWLOG", "GET", "100"), "script load") {
 		t.Error("the script was not loaded")
 	}

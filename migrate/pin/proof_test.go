@@ -21,7 +21,7 @@ func bothVerdicts(t *testing.T, node shards.Node, script lua.Script) string {
 	screened := runOffline(t.Context(), script)
 	onServer := "does not compile"
 	if node.Client.ScriptLoad(t.Context(), script.Source).Err() == nil {
-		breach, err := prove(t.Context(), node, script, node.Spare())
+		breach, err := prove(t.Context(), node, script)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -35,7 +35,7 @@ func bothVerdicts(t *testing.T, node shards.Node, script lua.Script) string {
 	return withoutServer
 }
 
-// Screen trusts the built-in scripts because of this test.
+// screen trusts the built-in scripts because of this test.
 func TestEachScriptKeepsItsOwnContractOnly(t *testing.T) {
 	node := nodes(t, redistest.Start(t))[0]
 	scripts := append(lua.Shipped(),

@@ -37,7 +37,7 @@ func TestHazardsAreRefused(t *testing.T) {
 		"local s = ('x'):rep(30000) s = s:gsub('x', s)":                "128 KiB",
 		"local s = ('x'):rep(30000) table.concat({1,2,3,4,5}, s)":      "128 KiB",
 	} {
-		findings := Screen([]lua.Script{newestWith(prelude)})
+		findings := validate(t, newestWith(prelude))
 		if len(findings) != 1 || findings[0].Code != finding.ScriptUnsafe || !strings.Contains(findings[0].Message, want) {
 			t.Errorf("%.80s: want %q, got %+v", prelude, want, findings)
 		}
@@ -57,7 +57,7 @@ func TestAHazardIsRefusedAfterOtherWork(t *testing.T) {
 		"table.concat({KEYS[1]:lower(), math.floor(tonumber('1'))})",
 	} {
 		for _, hazard := range []string{"redis.call('SET', KEYS[1] .. ':tomb', 1)", "for i = 1, 1e18 do end"} {
-			findings := Screen([]lua.Script{newestWith(work + " " + hazard)})
+			findings := validate(t, newestWith(work+" "+hazard))
 			if len(findings) != 1 || findings[0].Code != finding.ScriptUnsafe {
 				t.Errorf("%s after %s: got %+v", hazard, work, findings)
 			}
@@ -67,7 +67,7 @@ func TestAHazardIsRefusedAfterOtherWork(t *testing.T) {
 
 func TestASlowPatternMatchMeetsTheTimeLimit(t *testing.T) {
 	result := screenWithin(10*time.Millisecond, newestWith("string.find(('a'):rep(100), '.-.-.-b')"))
-	if !result.hazardous() || !strings.Contains(result.why, "did not finish") {
+	if !result.unsafe || !strings.Contains(result.why, "did not finish") {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -92,11 +92,11 @@ func TestWhatTheInterpreterLacksIsLeftToAServer(t *testing.T) {
 		"loadstring('return 1')":                 "loadstring",
 		"getfenv(0)":                             "getfenv",
 	} {
-		scripts := []lua.Script{newestWith(prelude)}
-		failures, warnings := Screen(scripts), Unproven(scripts)
-		warned := len(warnings) == 1 && strings.Contains(warnings[0].Message, want)
-		if len(failures) > 0 || ProvenOffline(scripts[0]) || !warned {
-			t.Errorf("%s: got %+v and %+v", prelude, failures, warnings)
+		script := newestWith(prelude)
+		findings := validate(t, script)
+		warned := len(findings) == 1 && findings[0].Level == finding.Warn && strings.Contains(findings[0].Message, want)
+		if ProvenOffline(script) || !warned {
+			t.Errorf("%s: got %+v", prelude, findings)
 		}
 	}
 }
@@ -119,7 +119,7 @@ func TestALackHidesNoBreach(t *testing.T) {
 		{"\nlocal value", "#!lua\nlocal value", "another lifecycle_id, it deleted it"},
 	} {
 		result := screen(m.apply(t, old))
-		if result.code != finding.ScriptBroken || !strings.Contains(result.why, m.want) {
+		if !result.rejected() || result.unsafe || !strings.Contains(result.why, m.want) {
 			t.Errorf("%q: got %+v", m.to, result)
 		}
 	}
@@ -127,7 +127,7 @@ func TestALackHidesNoBreach(t *testing.T) {
 
 func TestAnUnknownContractIsRejected(t *testing.T) {
 	script := lua.Script{Contract: "other-delete", Source: stockscripts.NewestOwner}
-	if finding.Judge(Screen([]lua.Script{script})) != finding.Failed || ProvenOffline(script) {
+	if finding.Judge(validate(t, script)) != finding.Failed || ProvenOffline(script) {
 		t.Errorf("got %+v", screen(script))
 	}
 }

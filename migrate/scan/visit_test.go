@@ -31,7 +31,7 @@ func TestOwnersAreDated(t *testing.T) {
 		routetest.Set{Name: "forever", Owner: "a", Lifecycle: 3, TTL: -1},
 		routetest.Set{Name: "unowned", Legacy: 1, TTL: -1, Age: 2 * time.Hour},
 	)
-	census, _ := scan.Run(t.Context(), pool, scan.Options{Prefix: catalog.DefaultPrefix, Expiries: true})
+	census := scan.Run(t.Context(), pool, scan.Options{Prefix: catalog.DefaultPrefix, Expiries: true})
 	age := func(written time.Time) time.Duration { return time.Since(written).Round(time.Minute) }
 	if a := census.Owners[0]; age(a.LastWrite) != 0 || age(a.LastLegacyWrite) != time.Hour || a.NeverExpire != 3 {
 		t.Errorf("the owner is %+v", a)
@@ -79,7 +79,8 @@ func TestVisit(t *testing.T) {
 			if c.restarts {
 				opts.Restart = func() { clear(visited) }
 			}
-			census, findings := scan.Run(t.Context(), pool, opts)
+			census := scan.Run(t.Context(), pool, opts)
+			findings := census.Findings()
 			switch {
 			case census.Complete != c.complete:
 				t.Fatalf("complete is %v: %v", census.Complete, findings)

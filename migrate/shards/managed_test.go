@@ -37,7 +37,7 @@ func TestReplicasAtInternalAddresses(t *testing.T) {
 	replica, internal := primary.AddReplica(), nowhere()
 	service := redistest.NewFacade(t, primary.Addr, redistest.InfoEdits{"slave0": "ip=127.0.0.1,port=" + portOf(internal) + ",state=online"})
 	conn := connect.Redis{Addr: service.Addr}
-	only(t, open(t, conn).Discover(t.Context(), AllNodes).Findings, finding.Unknown, "ElastiCache with cluster mode off")
+	only(t, open(t, conn).Discover(t.Context(), AllNodes).Faults, finding.Unknown, "ElastiCache with cluster mode off")
 	conn.AddressMap = map[string]string{internal: replica.Addr}
 	sound(t, open(t, conn), 2)
 }
@@ -49,9 +49,9 @@ func TestAReadEndpointListedAsAReplica(t *testing.T) {
 	service := redistest.NewFacade(t, primary.Addr, redistest.InfoEdits{"slave0": "ip=127.0.0.1,port=6380,state=online"})
 	for _, readPort := range []string{service.Addr, nowhere()} {
 		conn := connect.Redis{Addr: service.Addr, AddressMap: map[string]string{"127.0.0.1:6380": readPort}}
-		only(t, open(t, conn).Discover(t.Context(), AllNodes).Findings, finding.Unknown, "ElastiCache Serverless")
+		only(t, open(t, conn).Discover(t.Context(), AllNodes).Faults, finding.Unknown, "ElastiCache Serverless")
 		conn.ReplicasOptional = true
-		only(t, open(t, conn).Discover(t.Context(), AllNodes).Findings, finding.Warn, "6380")
+		only(t, open(t, conn).Discover(t.Context(), AllNodes).Faults, finding.Warn, "6380")
 	}
 }
 

@@ -31,15 +31,16 @@ func nowhere() string { return "127.0.0.1:" + strconv.Itoa(testbed.FreePort()) }
 func sound(t *testing.T, pool *Pool, count int) Topology {
 	t.Helper()
 	topology := pool.Discover(t.Context(), AllNodes)
-	if len(topology.Findings) > 0 || len(topology.Nodes) != count {
-		t.Fatalf("want %d sound nodes, got %v and %v", count, pool.Nodes(), topology.Findings)
+	if len(topology.Faults) > 0 || len(topology.Nodes) != count {
+		t.Fatalf("want %d sound nodes, got %v and %v", count, pool.Nodes(), topology.Faults)
 	}
 	return topology
 }
 
-// only requires exactly one finding, which has the level and holds the text.
-func only(t *testing.T, findings []finding.Finding, level finding.Level, text string) {
+// only requires exactly one fault, whose finding has the level and holds the text.
+func only(t *testing.T, faults Faults, level finding.Level, text string) {
 	t.Helper()
+	findings := faults.Findings()
 	if len(findings) != 1 || findings[0].Level != level || !strings.Contains(findings[0].Message+findings[0].Hint, text) {
 		t.Errorf("want one %s with %q, got %v", level, text, findings)
 	}
@@ -63,7 +64,7 @@ func TestAClientNeverReachesAnotherProcess(t *testing.T) {
 		for _, err := range []error{
 			piped.Err(), node.Client.ScriptLoad(t.Context(), "return 1").Err(), node.Client.Conn().Set(t.Context(), "k", "v", 0).Err(),
 		} {
-			if !errors.Is(err, errOtherProcess) || !Transient(node.Problem(err)) {
+			if !errors.Is(err, errOtherProcess) || !node.Fault(err).Transient() {
 				t.Errorf("a command for another %s gave %v", name, err)
 			}
 		}
@@ -81,7 +82,7 @@ func TestAnAddressWithTwoPrimariesIsRefused(t *testing.T) {
 	// By chance, a balancer can send many connections in a row to one server.
 	balancer.Spread(append(slices.Repeat([]string{first.Addr}, 10), second.Addr)...)
 	pool := open(t, connect.Redis{Addr: balancer.Addr})
-	only(t, pool.Discover(t.Context(), Primaries).Findings, finding.Unknown, "more than one primary")
+	only(t, pool.Discover(t.Context(), Primaries).Faults, finding.Unknown, "more than one primary")
 	if node, _ := pool.Locate(t.Context(), "k"); node.Err == nil {
 		t.Error("one of the two was located")
 	}
@@ -114,7 +115,7 @@ func TestAPoolOutlivesRestartsAndForgetsDepartedNodes(t *testing.T) {
 
 		server.Kill()
 		for range 20 {
-			only(t, pool.Discover(t.Context(), AllNodes).Findings, finding.Unknown, server.Addr)
+			only(t, pool.Discover(t.Context(), AllNodes).Faults, finding.Unknown, server.Addr)
 		}
 		server.Restart()
 		sound(t, pool, 1)
@@ -131,8 +132,8 @@ func TestADiscoveryEndpointMaySpreadConnections(t *testing.T) {
 		var looks sync.WaitGroup
 		for range 8 {
 			looks.Go(func() {
-				if topology := pool.Discover(t.Context(), AllNodes); len(topology.Findings) > 0 || len(topology.Nodes) != 3 {
-					t.Error(topology.Findings)
+				if topology := pool.Discover(t.Context(), AllNodes); len(topology.Faults) > 0 || len(topology.Nodes) != 3 {
+					t.Error(topology.Faults)
 				}
 			})
 		}
@@ -168,7 +169,7 @@ func TestSeedsThatAreDownAreSkipped(t *testing.T) {
 	sound(t, open(t, connect.Redis{Addr: nowhere(), MoreSeeds: []string{nowhere(), server.Addr}}), 1)
 	sound(t, open(t, connect.Redis{Addr: nowhere(), MoreSeeds: []string{sentinel.Addr}, SentinelMaster: "routes"}), 1)
 	allDown := open(t, connect.Redis{Addr: nowhere(), MoreSeeds: []string{nowhere()}})
-	only(t, allDown.Discover(t.Context(), AllNodes).Findings, finding.Unknown, "none of the 2 addresses")
+	only(t, allDown.Discover(t.Context(), AllNodes).Faults, finding.Unknown, "none of the 2 addresses")
 }
 
 func TestAUserWithoutAPasswordIsNotTheDefaultUser(t *testing.T) {
@@ -179,7 +180,7 @@ func TestAUserWithoutAPasswordIsNotTheDefaultUser(t *testing.T) {
 		t.Errorf("logged in as %q, %v", user, err)
 	}
 	unknownUser := open(t, connect.Redis{Addr: server.Addr, Username: "nobody"})
-	only(t, unknownUser.Discover(t.Context(), AllNodes).Findings, finding.Unknown, "rejected the login")
+	only(t, unknownUser.Discover(t.Context(), AllNodes).Faults, finding.Unknown, "rejected the login")
 }
 
 func TestHostsKeepTheirSpellingAndCompareWithoutIt(t *testing.T) {
@@ -239,7 +240,7 @@ func TestASentinelThatListsAReplacedReplica(t *testing.T) {
 	replaced.Kill()
 	primary.AddReplica()
 	pool := open(t, connect.Redis{Addr: sentinel.Addr, SentinelMaster: "routes"})
-	only(t, pool.Discover(t.Context(), AllNodes).Findings, finding.Unknown, "SENTINEL RESET routes")
+	only(t, pool.Discover(t.Context(), AllNodes).Faults, finding.Unknown, "SENTINEL RESET routes")
 	sentinel.Do("SENTINEL", "RESET", "routes")
 	sound(t, pool, 2)
 }
@@ -250,7 +251,7 @@ func TestATLSPrimaryWithAPlaintextReplica(t *testing.T) {
 	primary := redistest.StartWith(t, redistest.Options{CA: certtest.NewCA(t), Config: []string{"port " + port}})
 	redistest.Start(t, "replicaof 127.0.0.1 "+port).AwaitSync()
 	pool := open(t, connect.Redis{Addr: primary.Addr, TLS: primary.Client.Options().TLSConfig})
-	only(t, pool.Discover(t.Context(), AllNodes).Findings, finding.Unknown, "tls-replication yes")
+	only(t, pool.Discover(t.Context(), AllNodes).Faults, finding.Unknown, "tls-replication yes")
 }
 
 // BenchmarkDiscover reports what one discovery costs a primary of a cluster with three shards.
@@ -265,8 +266,8 @@ func BenchmarkDiscover(b *testing.B) {
 	}
 	start := cpuSeconds()
 	for b.Loop() {
-		if findings := pool.Discover(b.Context(), AllNodes).Findings; len(findings) > 0 {
-			b.Fatal(findings)
+		if faults := pool.Discover(b.Context(), AllNodes).Faults; len(faults) > 0 {
+			b.Fatal(faults)
 		}
 	}
 	b.ReportMetric((cpuSeconds()-start)*1e6/float64(b.N), "redis-µs/op")

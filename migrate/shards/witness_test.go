@@ -22,7 +22,7 @@ func TestAddressesMustAgree(t *testing.T) {
 	sound(t, listing(replica, primary), 2)
 	sound(t, listing(cluster[0], cluster[1]), 2)
 	for _, pair := range [][2]*redistest.Server{{primary, stranger}, {stranger, replica}, {cluster[0], primary}, {cluster[0], otherCluster[0]}} {
-		only(t, listing(pair[0], pair[1]).Discover(t.Context(), Primaries).Findings, finding.Unknown, "different deployments")
+		only(t, listing(pair[0], pair[1]).Discover(t.Context(), Primaries).Faults, finding.Unknown, "different deployments")
 	}
 }
 
@@ -32,7 +32,7 @@ func TestSentinelsMustAgree(t *testing.T) {
 	first, second, stale := primary.AddSentinel("routes", ""), primary.AddSentinel("routes", ""), redistest.Start(t).AddSentinel("routes", "")
 	sound(t, open(t, connect.Redis{Addr: first.Addr, MoreSeeds: []string{second.Addr}, SentinelMaster: "routes"}), 1)
 	split := open(t, connect.Redis{Addr: stale.Addr, MoreSeeds: []string{first.Addr}, SentinelMaster: "routes"})
-	only(t, split.Discover(t.Context(), Primaries).Findings, finding.Unknown, "config-epoch")
+	only(t, split.Discover(t.Context(), Primaries).Faults, finding.Unknown, "config-epoch")
 }
 
 func TestASilentAddressIsHeardOnceItAnswers(t *testing.T) {
@@ -45,5 +45,5 @@ func TestASilentAddressIsHeardOnceItAnswers(t *testing.T) {
 		t.Error("the next discovery would wait for the frozen server again")
 	}
 	stranger.Thaw()
-	testbed.Eventually(t, "the objection", func() bool { return len(pool.Discover(t.Context(), Primaries).Findings) > 0 })
+	testbed.Eventually(t, "the objection", func() bool { return len(pool.Discover(t.Context(), Primaries).Faults) > 0 })
 }

@@ -43,7 +43,7 @@ func TestABasesPasswordStaysOutOfPlainText(t *testing.T) {
 			path = write(t, dir, fmt.Sprint(i), rest+"redis: {"+redis+"}")
 			rest = fmt.Sprintln("extends:", i)
 		}
-		plan, err := plans.Load(path)
+		plan, _, err := plans.LoadFrom(path, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
