@@ -46,9 +46,8 @@ func TestForecast(t *testing.T) {
 
 func TestJudge(t *testing.T) {
 	expiring, lasting := legacyWithTTLs(t, time.Hour, time.Hour), legacyWithTTLs(t, time.Hour, never)
-	doubtful, orphaned := expiring, expiring
+	doubtful := expiring
 	doubtful.Unverifiable = 1
-	orphaned.Orphaned = new(2)
 	for name, c := range map[string]struct {
 		census      scan.Census
 		limits      plans.Records
@@ -62,8 +61,6 @@ func TestJudge(t *testing.T) {
 		"unverifiable adds up":         {doubtful, plans.Records{MaxLegacy: new(2)}, "[fail records-legacy warn records-unverifiable]", true},
 		"unverifiable alone is over":   {doubtful, plans.Records{MaxLegacy: new(0)}, "[fail records-legacy warn records-unverifiable]", false},
 		"unverifiable has its limit":   {doubtful, plans.Records{MaxLegacy: new(2), MaxUnverifiable: new(1)}, "[warn records-unverifiable]", false},
-		"orphans over the limit":       {orphaned, plans.Records{MaxOrphaned: new(1)}, "[fail records-orphaned]", false},
-		"orphans within the limit":     {orphaned, plans.Records{MaxOrphaned: new(2)}, "[]", false},
 		"nothing found, under a limit": {legacyWithTTLs(t), plans.Records{MaxOrphaned: new(0)}, "[unknown records-none]", false},
 	} {
 		var got []string

@@ -56,10 +56,12 @@ func Run(ctx context.Context, pool *shards.Pool, opts Options) Result {
 
 	r := Result{Began: time.Now()}
 	s := newScanner(opts)
-	var own shards.Faults
+	var own, gaveUpOn shards.Faults
+	gaveUp := false
 	r.Topology, r.Faults = pool.Steady(ctx, shards.Primaries, func(t shards.Topology) shards.Faults {
 		if s.visited && opts.Restart == nil {
 			giveUp()
+			gaveUp, gaveUpOn = true, slices.Concat(t.Faults, own)
 			if len(own) == 0 {
 				r.Stopped = cmp.Or(r.Stopped, errMoved)
 			}
@@ -74,6 +76,9 @@ func Run(ctx context.Context, pool *shards.Pool, opts Options) Result {
 		}
 		return own
 	})
+	if gaveUp {
+		r.Faults = gaveUpOn // any later fault only comes of giving up
+	}
 	r.Ended = time.Now()
 	r.Census = s.tally.Census(!r.Faults.Block() && r.Stopped == nil, r.Ended)
 	return r
