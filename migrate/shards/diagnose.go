@@ -92,10 +92,7 @@ func (n Node) diagnose(err error) trouble {
 		t.hint = n.hint
 	}
 	if t.cause == BadLogin {
-		t.hint = cmp.Or(n.pool.conn.LoginHint(), t.hint)
-	}
-	if n.endpoint.sentinel && t.cause == BadLogin {
-		t.hint = "Sentinel has its own login: check username and password_env under redis.sentinel."
+		t.hint = cmp.Or(n.pool.conn.LoginHint(), n.sentinelLoginHint(), t.hint)
 	}
 	// A plaintext port either fails the handshake or waits in silence for the end of a command.
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
@@ -104,6 +101,20 @@ func (n Node) diagnose(err error) trouble {
 		t.hint += " " + plaintextHint
 	}
 	return t
+}
+
+// sentinelLoginHint says which password goes where, if the two may have been mixed up.
+func (n Node) sentinelLoginHint() string {
+	const whereEachGoes = "With master_name, the password before the @ in a URL goes to Sentinel, as does the one under redis.sentinel. " +
+		"Redis's goes in REDIS_PASSWORD, redis.password_env or the URL's ?password=."
+	conn := n.pool.conn
+	switch {
+	case n.endpoint.sentinel:
+		return "Sentinel has its own login: check username and password_env under redis.sentinel. " + whereEachGoes
+	case conn.SentinelPassword != "" && conn.Password == "":
+		return "The only password given went to Sentinel, and Redis got none. " + whereEachGoes
+	}
+	return ""
 }
 
 const plaintextHint = "If it announces its plaintext port, set tls-replication yes on it (in a cluster, tls-cluster yes), " +
@@ -121,7 +132,7 @@ func (n Node) troubleOf(err error) *trouble {
 		return unsettled("went away or was replaced while it was in use")
 	}
 	if what := networkTrouble(err); what != "" {
-		return &trouble{Unreachable, what, n.reachHint()}
+		return &trouble{Unreachable, what, n.reachHint(err)}
 	}
 	if t := refusal(err); t != nil {
 		return t
@@ -173,8 +184,11 @@ func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
-func (n Node) reachHint() string {
+func (n Node) reachHint(err error) string {
 	switch {
+	case n.pool.isSeed(n.Addr) && hungUp(err):
+		return "If it is a proxy such as twemproxy, which hangs up on HELLO and INFO, give a Redis node's own address. " +
+			"Otherwise check that the server runs, and whether it expects TLS (rediss://) or a client certificate."
 	case n.pool.isSeed(n.Addr):
 		return "Check the address, that the server runs, and whether it expects TLS (rediss://) or a client certificate."
 	case n.Serves():

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // endpoint is where a node is said to be.
@@ -69,11 +70,22 @@ func (p *Pool) dial(ctx context.Context, addr string, e endpoint) (net.Conn, err
 		config.ServerName = name
 		var conn net.Conn
 		conn, err = (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", addr)
+		if err == nil {
+			return checkableTLS{conn.(*tls.Conn)}, nil
+		}
 		if _, wrongName := errors.AsType[x509.HostnameError](err); !wrongName {
-			return conn, err
+			break
 		}
 	}
 	return nil, err
+}
+
+// checkableTLS shows go-redis the socket under a TLS connection. Without it, go-redis
+// reuses an idle connection that the server has closed, as Redis does after its timeout.
+type checkableTLS struct{ *tls.Conn }
+
+func (c checkableTLS) SyscallConn() (syscall.RawConn, error) {
+	return c.NetConn().(*net.TCPConn).SyscallConn()
 }
 
 // certificateNames lists the names of which a node's certificate must have one.

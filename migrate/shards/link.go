@@ -19,9 +19,6 @@ const ClientName = "routegate"
 // connectionLifetime makes a long-running command notice that a host name now leads to another server.
 const connectionLifetime = 5 * time.Minute
 
-// longestIdle is less than the idle timeouts that servers are given. go-redis cannot tell that a server has closed a TLS connection.
-const longestIdle = 8 * time.Second
-
 const oneProcessHint = "After a restart or failover, run this again. If the address is a load balancer or a Kubernetes Service " +
 	"for several servers, give the primary's own address, or one that leads only to it."
 
@@ -43,8 +40,8 @@ type link struct {
 	evictedKeys                 int64
 	// hadRoom is set once a reading has found room on the node. Until then it is sent nothing but HELLO and INFO.
 	hadRoom atomic.Bool
-	// sampled is set once the address is known to lead to no second primary.
-	sampled atomic.Bool
+	// sampled is when the address was last found to stand for no second primary, or nil.
+	sampled atomic.Pointer[time.Time]
 
 	mu        sync.Mutex
 	process   process
@@ -60,8 +57,8 @@ func (p *Pool) newLink(e endpoint) *link {
 		// A retry after a lost reply would run a write twice.
 		MaxRetries: -1, DialerRetries: 1,
 		DialTimeout: greetTimeout, ReadTimeout: replyTimeout, ContextTimeoutEnabled: true,
-		ConnMaxLifetime: connectionLifetime, ConnMaxIdleTime: longestIdle,
-		Protocol: 2, DisableIdentity: true, PipelinePoolSize: -1, PoolSize: 16,
+		ConnMaxLifetime: connectionLifetime,
+		Protocol:        2, DisableIdentity: true, PipelinePoolSize: -1, PoolSize: 16,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		OnConnect:                l.greet,
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -66,40 +67,43 @@ func (p *Pool) readSeed(ctx context.Context, addr string) Node {
 	n := p.node(endpoint{addr: addr}, Primary)
 	n.read(ctx)
 	// After a restart the link is a new one, and the address is sampled again.
-	if n.Err != nil || n.Clustered() || n.link.sampled.Load() {
+	if n.Err != nil || n.Clustered() || n.link.sampled.Load() != nil {
 		return n
 	}
 
-	var sampling errgroup.Group
-	if n.Cramped() {
-		sampling.SetLimit(1)
-	}
-	found := make([]process, extraSamples)
-	for i := range found {
-		sampling.Go(func() error {
-			found[i] = p.sample(ctx, n.endpoint)
-			return nil
-		})
-	}
-	_ = sampling.Wait() // a sample that fails finds no process
+	found := sample(ctx, n, func(ctx context.Context, l *link) process {
+		_ = l.client.Info(ctx, "cluster") // any permitted command makes the connection
+		reached, _ := l.bound()
+		return reached
+	})
 	if countPrimaries(append(found, n.info.process())) > 1 {
 		n.reject(&trouble{Unsettled, "leads to more than one primary", oneProcessHint})
 		return n
 	}
-	n.link.sampled.Store(true)
+	n.link.sampled.Store(new(time.Now()))
 	return n
 }
 
-// sample returns the process that a new connection reaches, or the zero value.
-func (p *Pool) sample(ctx context.Context, e endpoint) process {
-	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
-	defer cancel()
-	l := p.newLink(e)
-	defer l.close()
-	defer context.AfterFunc(ctx, l.close)()
-	_ = l.client.Info(ctx, "cluster") // any permitted command makes the connection
-	found, _ := l.bound()
-	return found
+// sample asks one question on each of several new connections to the address of n, since each may reach another server.
+func sample[Answer any](ctx context.Context, n Node, ask func(context.Context, *link) Answer) []Answer {
+	var sampling errgroup.Group
+	if n.Cramped() {
+		sampling.SetLimit(1)
+	}
+	answers := make([]Answer, extraSamples)
+	for i := range answers {
+		sampling.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+			defer cancel()
+			l := n.pool.newLink(n.endpoint)
+			defer l.close()
+			defer context.AfterFunc(ctx, l.close)()
+			answers[i] = ask(ctx, l)
+			return nil
+		})
+	}
+	_ = sampling.Wait()
+	return answers
 }
 
 func countPrimaries(found []process) int {

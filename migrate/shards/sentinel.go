@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -33,7 +34,48 @@ func (p *Pool) readSentinel(ctx context.Context, addr string) (sentinel Node, pr
 	if sentinel.Err != nil && sentinel.Client.PoolStats().TotalConns == 0 {
 		p.drop(sentinel.link)
 	}
+	if sentinel.Err == nil {
+		sentinel.Err = p.checkOnePrimary(ctx, sentinel, primaryAddr)
+	}
 	return sentinel, primaryAddr, replicaAddrs
+}
+
+// agreementLife is how long the Sentinels behind one address are taken to go on agreeing.
+const agreementLife = 30 * time.Second
+
+const sentinelsDisagreeHint = "Run this again once the Sentinels agree. If they do not, compare `SENTINEL MASTER` on each: " +
+	"the one with the lower config-epoch is out of date."
+
+// checkOnePrimary fails if the address of a Sentinel also leads to one that names another primary.
+func (p *Pool) checkOnePrimary(ctx context.Context, sentinel Node, primaryAddr string) error {
+	if at := sentinel.link.sampled.Load(); at != nil && time.Since(*at) < agreementLife {
+		return nil
+	}
+	named := sample(ctx, sentinel, func(ctx context.Context, l *link) string {
+		addr, _, _ := querySentinel(ctx, l.client, p.conn.SentinelMaster) // a sample that fails names none
+		return addr
+	})
+	slices.Sort(named)
+	for _, other := range slices.Compact(named) {
+		if other != "" && !p.sameServer(ctx, primaryAddr, other) {
+			both := []string{primaryAddr, other}
+			slices.Sort(both)
+			return &trouble{Unsettled, "leads to Sentinels that name different primaries, " + strings.Join(both, " and "), sentinelsDisagreeHint}
+		}
+	}
+	sentinel.link.sampled.Store(new(time.Now()))
+	return nil
+}
+
+// sameServer reports whether two addresses are known to lead to one process.
+func (p *Pool) sameServer(ctx context.Context, addr, otherAddr string) bool {
+	if comparableAddr(addr) == comparableAddr(otherAddr) {
+		return true
+	}
+	one, other := p.node(endpoint{addr: addr}, Replica), p.node(endpoint{addr: otherAddr}, Replica)
+	one.read(ctx)
+	other.read(ctx)
+	return one.Err == nil && other.Err == nil && one.info.process() == other.info.process()
 }
 
 func querySentinel(ctx context.Context, client *redis.Client, name string) (primaryAddr string, replicaAddrs []string, err error) {

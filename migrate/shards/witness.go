@@ -105,21 +105,14 @@ func belongsElsewhere(other, n Node) bool {
 }
 
 func (p *Pool) sentinelObjection(ctx context.Context, addr string, primary Node) (*trouble, error) {
-	const hint = "Run this again once the Sentinels agree. If they do not, compare `SENTINEL MASTER` on each: " +
-		"the one with the lower config-epoch is out of date."
 	sentinel, named, _ := p.readSentinel(ctx, addr)
 	switch {
 	case sentinel.Err != nil && sentinel.troubleOf(sentinel.Err).cause == Unsettled:
 		return unsettled("is in doubt: Sentinel " + addr + " " + sentinel.troubleOf(sentinel.Err).what), nil
 	case sentinel.Err != nil:
 		return nil, sentinel.Err
-	case comparableAddr(named) == comparableAddr(primary.Addr):
+	case p.sameServer(ctx, primary.Addr, named):
 		return nil, nil
 	}
-	other := p.node(endpoint{addr: named}, Replica)
-	other.read(ctx)
-	if other.Err == nil && other.info.process() == primary.info.process() {
-		return nil, nil // one primary under two addresses
-	}
-	return &trouble{Unsettled, fmt.Sprintf("is the primary for one Sentinel, but Sentinel %s names %s", addr, named), hint}, nil
+	return &trouble{Unsettled, fmt.Sprintf("is the primary for one Sentinel, but Sentinel %s names %s", addr, named), sentinelsDisagreeHint}, nil
 }
