@@ -43,6 +43,10 @@ func (at *address) spellings() []hostlist.Addr { return with(slices.Clip(at.name
 
 func (at *address) dialable() bool { return at.ip.IsValid() && at.addr.Port != 0 }
 
+func (at *address) namedInstance() bool {
+	return slices.ContainsFunc(at.replies, func(r probe.Reply) bool { return r.Answer.Instance != "" })
+}
+
 func (at *address) answered() bool {
 	return slices.ContainsFunc(at.replies, func(r probe.Reply) bool { return r.Outcome == probe.Answered })
 }

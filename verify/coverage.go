@@ -30,6 +30,9 @@ func (j *judging) gaps() (gaps, remarks []problem) {
 	if j.plan.FindByConnection && j.dials() && j.hostPort == 0 {
 		remarks = append(remarks, problem{kind: noPortToSearch, subject: sourceConnections})
 	}
+	if field := j.plan.Probe.InstanceField; field != "" && slices.ContainsFunc(j.addresses, (*address).answered) && !slices.ContainsFunc(j.addresses, (*address).namedInstance) {
+		remarks = append(remarks, problem{kind: noInstanceField, subject: field})
+	}
 	clientsSearched := j.searchesClients && j.ClientsSeen && !hidden
 	if j.plan.Inventory == nil && !clientsSearched && j.wave.whole() {
 		gaps = append(gaps, problem{kind: noInventory})

@@ -87,6 +87,8 @@ var wordings = map[problemKind]wording{
 	noMatch: {code: finding.RosterNoMatch, one: "--only %s matches no publisher", hint: "Correct the address, or add the publisher to the inventory."},
 	noPortToSearch: {code: finding.RedisUnseen, one: "connections were not searched: the probe has no port, and the inventory does not use just one",
 		hint: "Set publishers.probe.port, so that a publisher which the inventory misses can be asked."},
+	noInstanceField: {code: finding.PublisherUnreadable, one: "no reply has the field %s, which instance_field names",
+		hint: "Correct publishers.probe.instance_field, or remove it. Without an instance ID, publishers are told apart by address alone."},
 	behindNAT: {code: finding.RedisUnseen, one: "connections were not seen: no publisher's host is among Redis's clients, as behind NAT or a sidecar",
 		hint: "Keep the inventory complete: an idle publisher that it misses goes unseen."},
 }

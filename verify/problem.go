@@ -54,6 +54,7 @@ const (
 	nobody
 	noMatch
 	noPortToSearch
+	noInstanceField
 	behindNAT
 )
 

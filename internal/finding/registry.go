@@ -135,7 +135,7 @@ var (
 		"No answer, or its name does not resolve",
 		"Wait if it is restarting. If it is gone for good, add a [waiver](publishers.md#waivers), or prune its routes with `--dead`")
 	PublisherUnreadable = publishers.add("publisher-unreadable", "unknown or warn",
-		"Its reply, its list of sandboxes or its heartbeat cannot be read",
+		"Its reply, its list of sandboxes or its heartbeat cannot be read, or no reply has the plan's `instance_field`",
 		"Check the probe's settings. If another service has that address, take it out of the inventory")
 	PublisherUnchecked = publishers.add("publisher-unchecked", "unknown",
 		"The round ended first, or this machine could not dial",
