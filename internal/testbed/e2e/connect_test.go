@@ -22,7 +22,11 @@ func TestUnreachableRedis(t *testing.T) {
 	w := standalone(t).publishers(newVersion)
 	w.server.Kill()
 	for _, args := range [][]string{{"scan"}, {"pin"}, {"verify"}, {"preflight"}, {"apply"}, {"status"}, {"rollback", "--reason", "r"}, {"explain", "x"}} {
-		if o := w.run(args...).exits(3, "unknown redis-unreachable").says(w.server.Addr); len(o.Findings) != 1 {
+		want := []string{"unknown redis-unreachable"}
+		if args[0] == "rollback" {
+			want = append(want, "unknown fence-left") // what it could not undo
+		}
+		if o := w.run(args...).exits(3, want...).says(w.server.Addr); len(o.Findings) != len(want) {
 			o.fail("want one finding for one fault")
 		}
 	}

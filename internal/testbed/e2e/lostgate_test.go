@@ -59,9 +59,9 @@ func TestAPublisherThatStallsAtTheChangeIsWaitedFor(t *testing.T) {
 		testbed.Eventually(t, "the change", func() bool {
 			return strings.Contains(waiting.stderr.String(), "Waiting")
 		})
-		// A minute passes, in which the publisher sends nothing.
-		w.backdateGate(time.Minute)
-		w.reportAs("stalled", 0, false, time.Minute+time.Second)
+		// Half a minute passes, in which the publisher sends nothing.
+		w.backdateGate(30 * time.Second)
+		w.reportAs("stalled", 0, false, 31*time.Second)
 		o := waiting.wait().exits(3, "unknown gate-unacknowledged", "warn gate-unacknowledged").says("stalled", "and is silent")
 		if o.Gate.Enabled != (args[0] == "apply") {
 			o.fail("want the change to stand")
@@ -74,10 +74,10 @@ func TestRepeatingARollbackDoesNotExcuseAStalledPublisher(t *testing.T) {
 	w := standalone(t).publishers(newVersion)
 	w.run("apply").exits(0)
 	w.run("rollback", "--reason", "r").exits(0)
-	// That rollback was a minute ago, and the publisher stalled just before it.
-	at := fmt.Sprintf(`"at":%q`, time.Now().Add(-time.Minute).UTC().Format(time.RFC3339Nano))
+	// That rollback was half a minute ago, and the publisher stalled just before it.
+	at := fmt.Sprintf(`"at":%q`, time.Now().Add(-30*time.Second).UTC().Format(time.RFC3339Nano))
 	w.server.Do("LSET", gate.HistoryKey, "0", regexp.MustCompile(`"at":"[^"]*"`).ReplaceAllString(w.server.Do("LINDEX", gate.HistoryKey, "0"), at))
-	w.reportAs("stalled", 1, true, time.Minute+time.Second)
+	w.reportAs("stalled", 1, true, 31*time.Second)
 	w.run("rollback", "--reason", "r", "--wait", "1s").exits(3, "unknown gate-unacknowledged")
 }
 

@@ -169,8 +169,10 @@ func TestExplain(t *testing.T) {
 			o.fail("want %q", want)
 		}
 	}
-	w.run("explain", "--format", "text", set.Key(0)).exits(0).says("127.0.0.2", "Expires     in 24h")
-	w.run("explain", "nothing").exits(1, "fail record-absent")
+	// With a plan it also asks the owner, which is silent.
+	w.publisherKeys = []string{"inventory: []"}
+	w.run("explain", "--format", "text", set.Key(0)).exits(3).says("127.0.0.2", "Expires     in 24h", "not known")
+	run(t, nil, "explain", "nothing", "--redis", w.server.Addr).exits(1, "fail record-absent")
 }
 
 func TestKeysWithNoValueByTheTimeTheyAreRead(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 	"example.com/routegate/migrate/scan"
+	"example.com/routegate/migrate/shards"
 )
 
 // leaveSpare sets maxmemory to what the server uses now, and some bytes more.
@@ -58,7 +59,7 @@ func TestOneHugeValueEvictsNothing(t *testing.T) {
 	leaveSpare(t, w.server, 30<<20, "volatile-lru")
 
 	w.run("scan").exits(0).counts(20_000, 0, 1).says(string(route.TooLarge))
-	w.run("explain", "huge").exits(0).says(string(route.TooLarge))
+	run(t, nil, "explain", "huge", "--redis", w.server.Addr).exits(0).says(string(route.TooLarge))
 	narrow.run("scan").exits(3, "unknown redis-denied").says("+getrange and +strlen")
 	narrow.run("explain", "huge").exits(3, "unknown redis-denied")
 	nothingEvicted(t, w.server)
@@ -97,7 +98,7 @@ func TestARecordThatDoesNotFitInWhatIsSpareIsNotRead(t *testing.T) {
 	t.Parallel()
 	w := standalone(t)
 	w.server.Do("SET", prefix+"large", paddedRecord(scan.MaxValue))
-	leaveSpare(t, w.server, 900<<10, "allkeys-lru")
+	leaveSpare(t, w.server, shards.Margin+200<<10, "allkeys-lru")
 	w.run("scan").exits(3, "unknown redis-out-of-memory").says(prefix + "large")
 	nothingEvicted(t, w.server)
 }
@@ -117,28 +118,11 @@ func TestEvictionsDuringAScanAreReported(t *testing.T) {
 	}).exits(0, "warn records-evicted").counts(10, 0, 0).says("evicted 1 key")
 }
 
-func TestApplyOnANearlyFullRedisEvictsNothing(t *testing.T) {
-	t.Parallel()
-	for spare, exit := range map[int]int{500 << 10: 3, 1200 << 10: 0} {
-		w := standalone(t).publishers(newVersion)
-		leaveSpare(t, w.server, spare, "volatile-lru")
-		o := w.run("apply")
-		// Redis 6.2 keeps no latency histograms, and so needs less.
-		if exit == 0 || !ancient(w.server) {
-			o.exits(exit)
-		}
-		if o.code != 0 {
-			o.exits(3, "unknown redis-out-of-memory").says("KiB is spare")
-		}
-		nothingEvicted(t, w.server)
-	}
-}
-
 func TestACrampedNodeGetsOneConnection(t *testing.T) {
 	t.Parallel()
 	w := standalone(t)
 	routetest.Set{Owner: "a", Lifecycle: 5000}.Write(t, w.client)
-	leaveSpare(t, w.server, 400<<10, "volatile-lru")
+	leaveSpare(t, w.server, shards.Margin+400<<10, "volatile-lru")
 	before, _ := strconv.Atoi(w.server.Info("total_connections_received"))
 	w.run("scan").exits(0).counts(5000, 0, 0)
 	if after := w.server.Info("total_connections_received"); after != strconv.Itoa(before+1) {
@@ -152,9 +136,7 @@ func TestEvictionsByTheFirstConnectionAreReported(t *testing.T) {
 	w := standalone(t)
 	routetest.Set{Owner: "a", Lifecycle: 5000}.Write(t, w.client)
 	leaveSpare(t, w.server, -100<<10, "volatile-lru")
-	if o := w.run("scan"); !o.has("warn records-evicted") {
-		o.fail("want a word of the evictions")
-	}
+	w.run("scan").exits(3, "unknown redis-out-of-memory").says("it has evicted keys")
 }
 
 func TestOversizeRecordsCostNoMemory(t *testing.T) {

@@ -1,0 +1,16 @@
+//go:build chaos
+
+package e2e_test
+
+import (
+	"testing"
+
+	"example.com/routegate/migrate/shards"
+)
+
+// With -v, this prints the measurement that shards.Margin rests on.
+func TestEveryCommandAtEveryMargin(t *testing.T) {
+	for _, spare := range []int{250 << 10, 500 << 10, shards.Margin + 128<<10, 1536 << 10, 2 << 20} {
+		requireNoEvictions(t, spare, everyCommand...)
+	}
+}
