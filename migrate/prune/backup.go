@@ -10,6 +10,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/prose"
+	"example.com/routegate/internal/smallfile"
 	"example.com/routegate/migrate/scan"
 )
 
@@ -80,7 +81,11 @@ func (b *Backup) Close() { _ = b.file.Close() }
 
 // each reads the file from its start, and gives visit every record.
 func (b *Backup) each(visit func(Saved) error) error {
-	reader := bufio.NewReaderSize(io.NewSectionReader(b.file, 0, b.size), longestLine)
+	decoded, err := smallfile.NewTextReader(io.NewSectionReader(b.file, 0, b.size))
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.Path, err)
+	}
+	reader := bufio.NewReaderSize(decoded, longestLine)
 	sawHeader := false
 	for number, atEnd := 1, false; !atEnd; number++ {
 		text, err := reader.ReadSlice('\n')
@@ -91,7 +96,7 @@ func (b *Backup) each(visit func(Saved) error) error {
 		if err != nil && !atEnd {
 			return err
 		}
-		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+		text = bytes.TrimSpace(text)
 		if len(text) == 0 {
 			continue
 		}

@@ -20,6 +20,8 @@ func TestOpen(t *testing.T) {
 	}{
 		"as written":        {text: versionOne},
 		"as people save":    {text: "\ufeff" + strings.ReplaceAll(versionOne, "\n", "\r\n\r\n")},
+		"in UTF-16":         {text: "\xff\xfe" + strings.Join(strings.Split(versionOne, ""), "\x00") + "\x00"},
+		"compressed":        {text: "\x1f\x8b\x08\x00", problem: "gzip"},
 		"torn":              {text: versionOne + `{"key":"r`, torn: true},
 		"cut at a line end": {text: strings.TrimSuffix(versionOne, "{\"records\":1}\n"), torn: true},
 		"lacks a line":      {text: strings.Replace(versionOne, `"records":1`, `"records":2`, 1), torn: true},
@@ -41,7 +43,7 @@ func TestOpen(t *testing.T) {
 				return
 			}
 			defer backup.Close()
-			if c.problem != "" || backup.Records != 1 || (len(backup.warnings()) > 0) != c.torn {
+			if c.problem != "" || backup.Records != 1 || (len(backup.Warnings()) > 0) != c.torn {
 				t.Errorf("opened %+v", backup)
 			}
 		})

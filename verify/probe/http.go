@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 
+	"example.com/routegate/internal/smallfile"
 	"example.com/routegate/plans"
 )
 
@@ -72,7 +73,11 @@ func readBody(conn io.Reader, request *http.Request) ([]byte, error) {
 	if code := response.StatusCode; code != http.StatusOK && code != http.StatusServiceUnavailable {
 		return nil, fmt.Errorf("HTTP %d %s", code, http.StatusText(code))
 	}
-	return io.ReadAll(response.Body)
+	text, err := smallfile.NewTextReader(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("the reply cannot be read: %w", err)
+	}
+	return io.ReadAll(text)
 }
 
 type object map[string]json.RawMessage

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -49,6 +50,9 @@ func TestHTTPFields(t *testing.T) {
 		`{"build": {"app": {"version": "1.2.3"}}, "git": {"commit": "abc"}, "id": "a", "status": "ok"}`: {Instance: "a", Version: "1.2.3", Commit: "abc", Status: "ok"},
 		`{"build": {"app": {"version": 1.10}}, "git.commit": "abc", "id": 7}`:                           {Instance: "7", Version: "1.10", Commit: "abc"},
 		`{"build": {"app": "1.2.3"}, "git": {"commit": ["abc"]}, "id": null, "ID": "a", "": "b"}`:       {},
+
+		"\ufeff" + `{"id": "a"}`: {Instance: "a"},
+		"\xff\xfe" + strings.Join(strings.Split(`{"id": "a"}`, ""), "\x00") + "\x00": {Instance: "a"},
 	} {
 		got := ask(t, plan, "token", serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.RequestURI != plan.Path || r.Header.Get("Authorization") != "Bearer token" {
