@@ -62,6 +62,7 @@ func Run(ctx context.Context, out io.Writer, command Command, keep bool) error {
 	}{
 		{"Three publishers, one of them old", s.setUp},
 		{"A late delete from the old publisher", func(ctx context.Context) error { return s.lateDelete(ctx, false) }},
+		{"Which routes are lost?", func(ctx context.Context) error { return s.run(ctx, 1, "audit") }},
 		{"Is the fleet ready?", func(ctx context.Context) error { return s.run(ctx, 1, "preflight") }},
 		{"Upgrade the old publisher, and open the gate", s.upgrade},
 		{"The same late delete", func(ctx context.Context) error { return s.lateDelete(ctx, true) }},

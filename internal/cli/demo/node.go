@@ -65,6 +65,7 @@ func (n *node) awaitOpenGate(ctx context.Context) error {
 }
 
 func (n *node) start(ctx context.Context, vm catalog.Sandbox) error {
+	n.endpoint.Enter(listEntry(vm))
 	if n.publisher != nil {
 		return n.publisher.Start(ctx, vm)
 	}
@@ -75,11 +76,17 @@ func (n *node) start(ctx context.Context, vm catalog.Sandbox) error {
 }
 
 func (n *node) stop(ctx context.Context, vm catalog.Sandbox) (catalog.Outcome, error) {
+	n.endpoint.Leave(listEntry(vm))
 	if n.publisher != nil {
 		return n.publisher.Stop(ctx, vm.ID, vm.LifecycleID)
 	}
 	outcome, err := n.client.Eval(ctx, unsafeDelete, []string{catalog.DefaultPrefix + vm.ID}, vm.ExecutionID).Text()
 	return catalog.Outcome(outcome), err
+}
+
+// listEntry is a VM as its host lists it.
+func listEntry(vm catalog.Sandbox) simfleet.Sandbox {
+	return simfleet.Sandbox{ID: vm.ID, Execution: vm.ExecutionID, Lifecycle: vm.LifecycleID}
 }
 
 // fill starts some sandboxes, and returns their VMs.
