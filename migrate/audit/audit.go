@@ -276,6 +276,7 @@ func (r *Result) stillListedSo(job Job, suspects []Route) []Route {
 		case s.runner != "" && !lists[s.runner].Usable(), s.lister != "" && !lists[s.lister].Usable():
 			if s.State != Missing {
 				r.NotKnown++
+				r.undecided[s.Owner]++
 			}
 			return true
 		case s.State == Confirmed:
