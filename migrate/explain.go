@@ -109,7 +109,7 @@ func (ro *Rollout) explainRoute(ctx context.Context, r *Result, e *Explanation, 
 		found = a.Result
 	}
 	e.Route, e.RunsOn = found.Verdict(), found.RunsOn(id)
-	if e.Route == "" && !record.Gone() {
+	if e.Route == "" && (!record.Gone() || found.Running > 0) {
 		e.Route = audit.NotKnown // it changed while it was being looked at
 	}
 	e.OwnerState = found.Roster.Owners[record.Owner()].State

@@ -218,10 +218,27 @@ func (r *Result) Explain(id string, state State, owner route.Owner, flags string
 	default:
 		f.Level, f.Code, f.Message = finding.Unknown, finding.PublisherUnreachable, "it is not known whether "+id+" runs: its host gave no list that speaks for it"
 		f.Hint = strings.TrimSpace("A host that is cut off may still serve its sandboxes. " + dead)
-		if standing := r.Roster.Owners[owner]; standing.Reports {
-			why := cmp.Or(r.unlisted[r.Roster.Lists[standing.Lister].Addr], "the route changed meanwhile")
-			f.Code, f.Message, f.Hint = finding.PublisherUnreadable, f.Message+" ("+why+")", "Check the sandbox on its host, or run this again."
+		if why := r.whyUndecided(id, owner); why != "" {
+			f.Code, f.Message = finding.PublisherUnreadable, "it is not known whether the route of "+id+" is right: "+why
+			f.Hint = "Check the sandbox on its host, or run this again."
 		}
 	}
 	return []finding.Finding{f}
+}
+
+// whyUndecided says why one sandbox's route was not judged, or "" if that is because its owner is silent.
+func (r *Result) whyUndecided(id string, owner route.Owner) string {
+	standing := r.Roster.Owners[owner]
+	noList := r.unlisted[cmp.Or(r.Roster.Lists[standing.Lister].Addr, r.RunsOn(id))]
+	switch {
+	case noList != "":
+		return "its host did not say what it runs (" + noList + ")"
+	case r.Verdict() == "":
+		return "it changed while it was being checked"
+	case owner == route.Owner{}:
+		return "its record names no owner"
+	case standing.Reports:
+		return "what answers at its host neither lists it nor rules it out"
+	}
+	return ""
 }
