@@ -48,6 +48,13 @@ func (f Filter) byOwner() func(route.Owner) bool {
 	return func(o route.Owner) bool { return allows(o, "") }
 }
 
+// unmatched returns the values of --owner that name none of the owners.
+func (f Filter) unmatched(owners []route.Owner) []string {
+	return slices.DeleteFunc(slices.Clone(f.Owners), func(name string) bool {
+		return slices.ContainsFunc(owners, Filter{Owners: []string{name}}.byOwner())
+	})
+}
+
 func containsFold(names []string, text string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, text) })
 }

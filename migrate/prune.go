@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"example.com/routegate/internal/finding"
@@ -99,6 +100,12 @@ func (ro *Rollout) Prune(ctx context.Context, opts PruneOptions) Result {
 	kept := a.Kept(level, ro.Flags, func(o route.Owner) bool { return named(o) && !choice.Dead(o) })
 	r.add(CheckPrune, kept...)
 	deletion.Kept = len(kept) > 0
+	for _, name := range opts.unmatched(slices.Collect(maps.Keys(a.scan.Holdings()))) {
+		r.add(CheckPrune, finding.Finding{
+			Level: finding.Warn, Code: finding.PruneKept, Subject: name, Message: "no record names the owner " + name,
+			Hint: "`routegate list" + ro.Flags + " --orphaned` shows the orphans and their owners.",
+		})
+	}
 	if a.Hosts == 0 && len(opts.Dead) == 0 {
 		r.add(CheckPrune, a.Unlisted(finding.Warn, ro.Flags)...)
 	}

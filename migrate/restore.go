@@ -70,21 +70,19 @@ func (ro *Rollout) Restore(ctx context.Context, backup *prune.Backup, opts Resto
 	done.RestoreTally = tally
 	r.add(CheckPrune, slices.Concat(prune.Findings(ctx, err), backup.Warnings(), gatekeeper.Uncounted(counter.Close(ctx, tally.Restored+tally.Unconfirmed)))...)
 	if err == nil {
-		r.add(CheckPrune, absentOwners(opts.Owners, slices.Collect(maps.Keys(inBackup)))...)
+		r.add(CheckPrune, absentOwners(opts.Filter, slices.Collect(maps.Keys(inBackup)))...)
 	}
 	return ro.finish(ctx, r)
 }
 
 // absentOwners fails each value of --owner that matches nothing in a backup.
-func absentOwners(names []string, inBackup []route.Owner) []finding.Finding {
+func absentOwners(filter Filter, inBackup []route.Owner) []finding.Finding {
 	var findings []finding.Finding
-	for _, name := range names {
-		if !slices.ContainsFunc(inBackup, Filter{Owners: []string{name}}.byOwner()) {
-			findings = append(findings, finding.Finding{
-				Level: finding.Fail, Code: finding.RecordAbsent, Subject: name, Message: "no record in the backup names the owner " + name,
-				Hint: "Take the ID or address from the report of the prune, or leave --owner out.",
-			})
-		}
+	for _, name := range filter.unmatched(inBackup) {
+		findings = append(findings, finding.Finding{
+			Level: finding.Fail, Code: finding.RecordAbsent, Subject: name, Message: "no record in the backup names the owner " + name,
+			Hint: "Take the ID or address from the report of the prune, or leave --owner out.",
+		})
 	}
 	return findings
 }
