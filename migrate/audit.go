@@ -6,8 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"example.com/routegate/internal/gate"
 	"example.com/routegate/migrate/audit"
 	"example.com/routegate/migrate/clients"
+	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/migrate/spool"
@@ -76,6 +78,20 @@ func (ro *Rollout) addAudit(r *Result, a audited) bool {
 	return a.fleet.whole()
 }
 
+// doubtEmpty keeps a scan with no records at all from passing as "no orphans". It only
+// warns if records have been pruned under this prefix, which shows that the prefix and the database are right.
+func (ro *Rollout) doubtEmpty(ctx context.Context, r *Result, scanned scan.Result) {
+	if scanned.Total > 0 {
+		return
+	}
+	node, _ := ro.Pool.Locate(ctx, gate.StateKey)
+	g := gatekeeper.Inspect(ctx, node, gatekeeper.Intent{Environment: ro.Plan.Environment})
+	pruned := g.Reading != nil && slices.ContainsFunc(g.History, func(e gatekeeper.HistoryEntry) bool {
+		return e.Kind == gatekeeper.KindPrune && e.Prefix == ro.Plan.Records.Prefix
+	})
+	r.add(CheckRecords, scanned.Judge(plans.Records{AllowEmpty: ro.Plan.Records.AllowEmpty}, !pruned)...)
+}
+
 // Audit compares every route with what the hosts are running.
 func (ro *Rollout) Audit(ctx context.Context) Result {
 	r := ro.result("audit")
@@ -89,8 +105,8 @@ func (ro *Rollout) Audit(ctx context.Context) Result {
 	}
 	r.Audit = a.Result
 	r.add(CheckRoutes, a.Findings(*cmp.Or(ro.Plan.Records.MaxOrphaned, new(0)), ro.Flags)...)
-	if a.scan.Total == 0 && a.Running == 0 {
-		r.add(CheckRecords, a.scan.Judge(plans.Records{AllowEmpty: ro.Plan.Records.AllowEmpty}, true)...)
+	if a.Running == 0 {
+		ro.doubtEmpty(ctx, r, a.scan)
 	}
 	return ro.finish(ctx, r)
 }

@@ -109,15 +109,10 @@ func (ro *Rollout) scanSelected(ctx context.Context, r *Result, filter Filter, v
 		},
 	})
 	r.add(CheckRecords, scanned.Findings()...)
-	ro.noteEmpty(r, scanned)
-	return scanned
-}
-
-// noteEmpty warns if there are no records at all.
-func (ro *Rollout) noteEmpty(r *Result, scanned scan.Result) {
 	if scanned.Total == 0 {
 		r.add(CheckRecords, scanned.Judge(plans.Records{AllowEmpty: ro.Plan.Records.AllowEmpty}, false)...)
 	}
+	return scanned
 }
 
 func (ro *Rollout) listAsScanned(ctx context.Context, r *Result, filter Filter, emit func([]Row) error) {
@@ -158,7 +153,7 @@ func (ro *Rollout) listOrphans(ctx context.Context, r *Result, filter Filter, em
 	if !ro.addAudit(r, a) {
 		return
 	}
-	ro.noteEmpty(r, a.scan)
+	ro.doubtEmpty(ctx, r, a.scan)
 	r.add(CheckRoutes, slices.Concat(a.Doubts(), a.Unknown(finding.Unknown, ro.Flags, filter.byOwner()))...)
 	allows := filter.compile()
 	ro.emitHeld(ctx, r, a.records, a.Roster, func(e *spool.Entry) bool { return a.Sound() && a.StateOf(e).Orphan() && allows(e.Owner, e.Class) }, emit)

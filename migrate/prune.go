@@ -78,7 +78,7 @@ func (ro *Rollout) Prune(ctx context.Context, opts PruneOptions) Result {
 	if !ro.addAudit(r, a) {
 		return ro.finish(ctx, r)
 	}
-	ro.noteEmpty(r, a.scan)
+	ro.doubtEmpty(ctx, r, a.scan)
 
 	choice := prune.Choose(a.Result, opts.compile(), opts.Dead)
 	r.add(CheckPrune, choice.Findings(ro.Flags)...)
