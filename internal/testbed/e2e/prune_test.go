@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
@@ -23,6 +25,20 @@ func (w *world) orphan(id string, count int, ttl time.Duration) routetest.Set {
 	set := routetest.Set{Name: id, Owner: id, IP: w.fleet[0].IP(), Legacy: count, TTL: ttl}
 	set.Write(w.t, w.client)
 	return set
+}
+
+// listingPublishers is publishers, each of which also lists the sandboxes of its four records.
+func (w *world) listingPublishers(versions ...string) *world {
+	for _, p := range w.publishers(versions...).fleet {
+		for i := range 4 {
+			// Sets share their execution IDs, and a record whose execution is listed is no orphan.
+			key := routetest.Set{Name: p.Info().Instance}.Key(i)
+			value := regexp.MustCompile(`"execution_id":"[^"]*"`).ReplaceAllLiteralString(w.client.Get(w.t.Context(), key).Val(), `"execution_id":"`+key+`"`)
+			check(w.t, w.client.Set(w.t.Context(), key, value, redis.KeepTTL).Err())
+			p.Enter(simfleet.Sandbox{ID: strings.TrimPrefix(key, prefix), Execution: key})
+		}
+	}
+	return w
 }
 
 // asPruner logs in as the user of docs/prune.md.
@@ -48,7 +64,7 @@ func (w *world) holds(records int) {
 
 func TestPruneAndRestoreOnACluster(t *testing.T) {
 	t.Parallel()
-	w := clustered(t, 0, redistest.Options{}).publishers(newVersion, oldVersion, newVersion)
+	w := clustered(t, 0, redistest.Options{}).listingPublishers(newVersion, oldVersion, newVersion)
 	w.recordKeys = []string{"max_orphaned: 0", "max_legacy: 0"}
 	w.fleet[2].Stop()
 	w.orphan("dead", 500, time.Hour)
@@ -62,10 +78,10 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 	before, backup := w.snapshot(), newBackup(t)
 
 	w.as("read").run("prune").exits(0, "warn prune-kept").says(`"orphans": 506`)
-	w.run("explain", forever.Key(0)).exits(0).says(`"owner_state": "replaced"`)
-	w.run("explain", fresh.Key(0)).exits(0).says(`"owner_state": "unknown"`)
+	w.run("explain", forever.Key(0)).exits(1).says(`"owner_state": "replaced"`)
+	w.run("explain", fresh.Key(0)).exits(3).says(`"owner_state": "unknown"`)
 	w.run("prune", "--yes", "--dry-run").exits(2)
-	w.run("prune", "--yes", "--owner", w.fleet[0].Info().Instance).exits(1, "fail prune-kept")
+	w.run("prune", "--yes", "--owner", w.fleet[0].Info().Instance).exits(0).says(`"orphans": 0`)
 	w.run("prune", "--yes", "--backup", backup, "--report", "json="+backup).exits(2)
 	w.run("prune", "--yes", "--owner", "dead", "--backup", filepath.Join(backup, "nowhere")).exits(3, "unknown backup-failed")
 	w.holds(len(before))
@@ -95,7 +111,7 @@ func TestPruneAndRestoreOnACluster(t *testing.T) {
 
 func TestPruneNeedsItsEvidenceButNoMemory(t *testing.T) {
 	t.Parallel()
-	w := standalone(t).publishers(newVersion)
+	w := standalone(t).listingPublishers(newVersion)
 	w.orphan("dead", 20, time.Hour)
 	w.server.Do("ACL", "SETUSER", "default", "-hgetall")
 	w.run("prune", "--yes", "--backup", newBackup(t)).exits(3, "unknown redis-denied")
@@ -110,30 +126,49 @@ func TestPruneNeedsItsEvidenceButNoMemory(t *testing.T) {
 	w.holds(4)
 }
 
-func TestPruneStopsWhenAnOwnerShowsLife(t *testing.T) {
+func TestPruneStopsWhenADeadOwnerShowsLife(t *testing.T) {
 	t.Parallel()
 	for name, revive := range map[string]func(*world){
-		"answers": func(w *world) { w.fleet[0].Update(func(info *simfleet.Info) { info.Instance = "dead" }) },
-		"writes a new key": func(w *world) {
-			routetest.Set{Name: "new", Owner: "dead", IP: w.fleet[0].IP(), Legacy: 1, Age: routetest.JustWritten}.Write(w.t, w.client)
-		},
+		"answers":  func(w *world) { w.fleet[0].Update(func(info *simfleet.Info) { info.Instance = "dead" }) },
 		"rewrites": func(w *world) { w.orphan("dead", 400, 2*time.Hour) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := standalone(t).intercept().publishers(newVersion)
+			w := standalone(t).intercept().listingPublishers(newVersion)
 			w.orphan("dead", 400, time.Hour)
-			o := w.meanwhile([]string{"prune", "--yes", "--rate", "130", "--backup", newBackup(t)}, word("evalsha"), 1, func() { revive(w) })
-			if !o.has("fail prune-owner-alive") && !o.has("unknown prune-owner-alive") {
-				o.fail("want it to stop")
+			args := []string{"prune", "--yes", "--dead", "dead", "--reason", "lost", "--backup", newBackup(t)}
+			o := w.meanwhile(args, word("evalsha"), 1, func() { revive(w) }).exits(1, "fail prune-owner-alive")
+			if left := len(w.snapshot()); left < 304 {
+				o.fail("want it to stop after the first batch, and %d records are left", left)
 			}
 		})
 	}
 }
 
+// The test data was written by the first release that had prune.
+func TestPruneRestoresABackupOfAnEarlierRelease(t *testing.T) {
+	t.Parallel()
+	const backup = "testdata/prune-backup-version-1.jsonl"
+	w := standalone(t)
+	w.run("prune", "--restore", backup).exits(1, "fail backup-foreign")
+	if o := w.run("prune", "--restore", backup, "--other-redis").exits(0).says(`"restored": 3`); len(o.Findings) > 0 {
+		o.fail("want no warning")
+	}
+	w.holds(3)
+	for key, want := range map[string]struct {
+		execution string
+		expires   bool
+	}{"iforever": {"a", false}, "ilong": {"b", true}, "i\xfe": {"c\xff", true}} {
+		value, ttl := w.client.Get(t.Context(), prefix+key).Val(), w.client.TTL(t.Context(), prefix+key).Val()
+		if !strings.Contains(value, `"execution_id":"`+want.execution+`"`) || (ttl > 0) != want.expires {
+			t.Errorf("%q came back as %q, with the TTL %v", key, value, ttl)
+		}
+	}
+}
+
 func TestListRows(t *testing.T) {
 	t.Parallel()
-	w := standalone(t).publishers(newVersion)
+	w := standalone(t).listingPublishers(newVersion)
 	w.orphan("dead", 40_000, time.Hour) // enough to need the temporary file
 	w.server.Do("SET", prefix+"=SUM(A1)", `{"execution_id":"@x;=y\u001b[2J"}`)
 
@@ -163,7 +198,7 @@ func TestListRows(t *testing.T) {
 
 func TestPruneKeepsToItsEnvironmentAndPassesTheFence(t *testing.T) {
 	t.Parallel()
-	w := standalone(t).publishers(newVersion)
+	w := standalone(t).listingPublishers(newVersion)
 	w.publisherKeys = []string{"lifecycle_writes: after_gate"}
 	w.topKeys = []string{"environment: production"}
 	w.run("apply").exits(0)
