@@ -59,7 +59,7 @@ func jobOver(t *testing.T, moments ...moment) Job {
 	job := Job{
 		Records: new(spool.Spool), Prefix: "r:", Pauses: []time.Duration{0, 0},
 		Roster: verify.Roster{Complete: true, Lists: moments[0].lists([]string{"a", "b"}), Owners: map[route.Owner]verify.Standing{
-			{ID: "a"}: {Reports: true, Lister: "a"}, {ID: "b"}: {Reports: true, Lister: "b"},
+			{ID: "a"}: {State: verify.Current, Reports: true, Lister: "a"}, {ID: "b"}: {State: verify.Current, Reports: true, Lister: "b"},
 		}},
 	}
 	if record := moments[0].read(); !record.Gone() {

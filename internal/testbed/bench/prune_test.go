@@ -12,17 +12,16 @@ import (
 	"example.com/routegate/internal/testbed/routetest"
 )
 
-// withOrphans gives 100 live publishers their records, and returns a plan and the records of one that was replaced.
-func withOrphans(b *testing.B, s *redistest.Server, live int, orphans routetest.Set) (string, routetest.Set) {
-	path := plan(b, s.Addr, grpc, fleet(b, 100, live/100, s))
-	orphans.Name, orphans.Owner, orphans.IP = "dead", "dead", "127.1.0.1"
-	orphans.Write(b, s.Client)
-	return path, orphans
+// withOrphans gives 100 live publishers their records, and returns their Redis, a plan and the records of one that was replaced.
+func withOrphans(b *testing.B, live int, orphans routetest.Set) (*redistest.Server, string, routetest.Set) {
+	f := newListingFleet(b, 100, live/100, 0)
+	orphans.Name, orphans.Owner, orphans.IP = "dead", "dead", f.publishers[0].IP()
+	orphans.Write(b, f.server.Client)
+	return f.server, f.plan, orphans
 }
 
 func BenchmarkList(b *testing.B) {
-	s := redistest.Start(b)
-	path, _ := withOrphans(b, s, 900_000, routetest.Set{Legacy: 100_000})
+	s, path, _ := withOrphans(b, 900_000, routetest.Set{Legacy: 100_000})
 	list := func(name string, args ...string) entrant {
 		return entrant{"list " + name, append([]string{"sh", "-c", `exec "$@" >/dev/null`, "sh", routegate, "list"}, args...)}
 	}
@@ -46,8 +45,7 @@ func BenchmarkPrune(b *testing.B) {
 		{"50000 records of 2 KB out of 60000", 10_000, routetest.Set{Legacy: 50_000, Padding: 1750}},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
-			s := redistest.Start(b)
-			path, orphans := withOrphans(b, s, shape.live, shape.orphans)
+			s, path, orphans := withOrphans(b, shape.live, shape.orphans)
 			for range 3 {
 				orphans.Write(b, s.Client)
 				scanned := scan(s.Addr).run(b, s)
