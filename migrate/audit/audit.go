@@ -109,19 +109,20 @@ type Job struct {
 // Run compares, and then looks again at whatever seems wrong.
 func Run(ctx context.Context, job Job) *Result {
 	r := &Result{
-		Roster: job.Roster, Routes: []Route{}, prefix: job.Prefix, index: newIndex(job.Roster.Lists),
+		Roster: job.Roster, Routes: []Route{}, prefix: job.Prefix, index: newIndex(job.Roster.Lists, job.Only),
 		undecided: map[route.Owner]int{}, unlisted: map[string]string{}, states: map[string]State{},
 	}
 	for _, list := range job.Roster.Lists {
 		r.noteList(list)
 	}
-	suspects := r.compare(job)
+	// On a busy fleet, most suspects have started or stopped since the scan, and need no pause.
+	suspects := r.stillRecordedSo(job, r.compare(job))
 	for _, pause := range job.Pauses {
 		if len(suspects) > 0 && shards.Pause(ctx, pause) {
-			suspects = r.stillListedSo(job, r.stillRecordedSo(job, suspects))
+			suspects = r.stillRecordedSo(job, r.stillListedSo(job, suspects))
 		}
 	}
-	r.Routes = append(r.Routes, r.stillRecordedSo(job, suspects)...)
+	r.Routes = append(r.Routes, suspects...)
 	r.Err = cmp.Or(r.Err, ctx.Err())
 
 	for _, found := range r.Routes {
@@ -166,22 +167,24 @@ func (r *Result) unasked() []verify.Publisher {
 func (r *Result) compare(job Job) (suspects []Route) {
 	type known struct {
 		facts
-		lister string
+		// own is the owner's key in the lists, and lister that of the list which speaks for it.
+		own, lister string
 	}
-	owners, writesHere := map[route.Owner]known{}, job.Roster.WritesHere()
+	owners, writesHere := map[*spool.Group]known{}, job.Roster.WritesHere()
 	r.Err = job.Records.Each(func(entries []spool.Entry) error {
 		for _, e := range entries {
-			owner, seen := owners[e.Owner]
+			owner, seen := owners[e.Group]
 			if !seen {
 				owner.facts, owner.lister = ownerFacts(e.Owner, job.Roster, writesHere)
-				owners[e.Owner] = owner
+				owner.own = job.Roster.Owners[e.Owner].Lister
+				owners[e.Group] = owner
 			}
 			id, f := strings.TrimPrefix(e.Key, job.Prefix), owner.facts
 			first := r.index.places[id]
 			if first != nil {
 				first.recorded = true
 			}
-			f.ownerLists = first.has(job.Roster.Owners[e.Owner].Lister, e.ExecutionID)
+			f.ownerLists = first.has(owner.own, e.ExecutionID)
 			if !f.ownerLists {
 				f.listed, f.needsRoute = r.index.mentions(id, e.ExecutionID), first.running() != nil
 			}
@@ -203,7 +206,7 @@ func (r *Result) compare(job Job) (suspects []Route) {
 	})
 	for id, first := range r.index.places {
 		running := first.running()
-		if running == nil || (job.Only != "" && id != job.Only) {
+		if running == nil {
 			continue
 		}
 		r.Running++
@@ -270,7 +273,7 @@ func (r *Result) stillListedSo(job Job, suspects []Route) []Route {
 			r.unlisted[r.Roster.Lists[lister].Addr] = cmp.Or(lists[lister].Problem, "it stopped answering")
 		}
 	}
-	now := newIndex(lists)
+	now := newIndex(lists, job.Only)
 	return slices.DeleteFunc(suspects, func(s Route) bool {
 		switch {
 		case s.runner != "" && !lists[s.runner].Usable(), s.lister != "" && !lists[s.lister].Usable():

@@ -26,18 +26,23 @@ type index struct {
 	executions map[string]bool
 }
 
-func newIndex(lists verify.Lists) *index {
+// newIndex has places for every sandbox, unless only names one.
+func newIndex(lists verify.Lists, only string) *index {
 	total := 0
-	for _, list := range lists {
-		total += len(list.Sandboxes)
+	if only == "" {
+		for _, list := range lists {
+			total += len(list.Sandboxes)
+		}
 	}
 	x := &index{lists: lists, places: make(map[string]*place, total)}
 	all := make([]place, 0, total)
 	for _, lister := range slices.Sorted(maps.Keys(lists)) {
 		sandboxes := lists[lister].Sandboxes
 		for i := range sandboxes {
-			all = append(all, place{Sandbox: &sandboxes[i], lister: lister, next: x.places[sandboxes[i].ID]})
-			x.places[sandboxes[i].ID] = &all[len(all)-1]
+			if id := sandboxes[i].ID; only == "" || id == only {
+				all = append(all, place{Sandbox: &sandboxes[i], lister: lister, next: x.places[id]})
+				x.places[id] = &all[len(all)-1]
+			}
 		}
 	}
 	return x
