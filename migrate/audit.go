@@ -47,14 +47,19 @@ func (ro *Rollout) audit(ctx context.Context, only string, pauses []time.Duratio
 		return a
 	}
 	a.fleet = ro.checkOwners(ctx, a.scan, true)
-	a.Result = audit.Run(ctx, audit.Job{
-		Records: a.records, Prefix: prefix, Roster: a.fleet.roster, Only: only, Pauses: pauses,
-		Relist: func(listers []string) verify.Lists { return ro.Verifier.Relist(ctx, a.fleet.roster, listers) },
+	a.Result = ro.compare(ctx, a.records, a.fleet.roster, only, pauses)
+	return a
+}
+
+// compare takes a roster with lists, which was made after the records were read.
+func (ro *Rollout) compare(ctx context.Context, records *spool.Spool, roster verify.Roster, only string, pauses []time.Duration) *audit.Result {
+	return audit.Run(ctx, audit.Job{
+		Records: records, Prefix: ro.Plan.Records.Prefix, Roster: roster, Only: only, Pauses: pauses,
+		Relist: func(listers []string) verify.Lists { return ro.Verifier.Relist(ctx, roster, listers) },
 		Reread: func(keys []string, visit func(*scan.Record)) shards.Faults {
 			return audit.Reread(ctx, ro.Pool, keys, visit)
 		},
 	})
-	return a
 }
 
 // checkOwners judges the publishers for what that says of a complete scan's records. The gate plays no part in it.

@@ -11,6 +11,7 @@ import (
 	"example.com/routegate/internal/route"
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/audit"
+	"example.com/routegate/migrate/clients"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/scan"
 	"example.com/routegate/migrate/shards"
@@ -95,18 +96,10 @@ func (ro *Rollout) Explain(ctx context.Context, id string, cannotProbe error) Re
 	return ro.finish(ctx, r)
 }
 
-// explainRoute asks the record's own host first. Only if that does not vouch for the route does it take the whole fleet and a scan.
 func (ro *Rollout) explainRoute(ctx context.Context, r *Result, e *Explanation, id string, node shards.Node, record scan.Record) {
-	found := ro.askOwner(ctx, id, node, record)
-	if found == nil || found.Right == 0 {
-		a := ro.audit(ctx, id, explainPauses)
-		defer a.records.Reset()
-		r.add(CheckRecords, a.scan.Findings()...)
-		if a.fleet == nil {
-			return
-		}
-		r.add(CheckRoutes, slices.Concat(a.fleet.troubles.Findings(), a.Doubts())...)
-		found = a.Result
+	found := ro.auditOne(ctx, r, id, node, record)
+	if found == nil {
+		return
 	}
 	e.Route, e.RunsOn = found.Verdict(), found.RunsOn(id)
 	if e.Route == "" && (!record.Gone() || found.Running > 0) {
@@ -121,6 +114,27 @@ func (ro *Rollout) explainRoute(ctx context.Context, r *Result, e *Explanation, 
 	r.add(CheckRoutes, found.Explain(id, e.Route, record.Owner(), ro.Flags)...)
 }
 
+// auditOne scans only if it has to judge the owner of a record that its host does not vouch for. It returns nil if that scan is not complete.
+func (ro *Rollout) auditOne(ctx context.Context, r *Result, id string, node shards.Node, record scan.Record) *audit.Result {
+	var a audited
+	if record.Gone() {
+		connected := clients.List(ctx, ro.Pool.Discover(ctx, shards.Primaries))
+		a.fleet = ro.checkFleet(ctx, verify.Evidence{AskEveryClient: true, WithLists: true}, connected)
+		a.Result = ro.compare(ctx, new(spool.Spool), a.fleet.roster, id, explainPauses)
+	} else {
+		if found := ro.askOwner(ctx, id, node, record); found != nil && found.Right > 0 {
+			return found
+		}
+		a = ro.audit(ctx, id, explainPauses)
+		a.records.Reset()
+		if r.add(CheckRecords, a.scan.Findings()...); a.fleet == nil {
+			return nil
+		}
+	}
+	r.add(CheckRoutes, slices.Concat(a.fleet.troubles.Findings(), a.Doubts())...)
+	return a.Result
+}
+
 func (ro *Rollout) askOwner(ctx context.Context, id string, node shards.Node, record scan.Record) *audit.Result {
 	v, hasAddress := ro.Verifier.ForHost(record.OrchestratorIP)
 	one := new(spool.Spool)
@@ -128,10 +142,7 @@ func (ro *Rollout) askOwner(ctx context.Context, id string, node shards.Node, re
 		return nil
 	}
 	roster := v.Round(ctx, verify.Evidence{Owners: map[route.Owner]route.Holdings{record.Owner(): {Records: 1}}, WithLists: true})
-	return audit.Run(ctx, audit.Job{
-		Records: one, Prefix: ro.Plan.Records.Prefix, Roster: roster, Only: id,
-		Reread: func([]string, func(*scan.Record)) shards.Faults { return nil },
-	})
+	return ro.compare(ctx, one, roster, id, nil)
 }
 
 // effects describes the plan's delete scripts, or without a plan those of every contract that goes by IDs.

@@ -44,7 +44,7 @@ func TestExplainDoesNotJudgeASandboxThatIsStarting(t *testing.T) {
 	t.Parallel()
 	w, hosts := auditedFleet(standalone(t).intercept(), stockfleet.Fixed)
 	vm := stockfleet.NewVM()
-	// The heartbeats are read between the scan and the lists.
+	// The heartbeats are read between the record and the lists.
 	w.inMidRun([]string{"explain", vm.Sandbox}, "hgetall", func() { check(t, hosts[0].Start(vm)) }).exits(3).says("changed")
 	w.run("explain", vm.Sandbox).exits(0)
 }
