@@ -148,17 +148,26 @@ func TestPruneUndoesTheDeleteOfASandboxThatCameBack(t *testing.T) {
 
 func TestPruneUnderAWrongPrefixDeletesNothing(t *testing.T) {
 	t.Parallel()
-	w, _ := auditedFleet(standalone(t), stockfleet.Old, stockfleet.Fixed)
+	w, hosts := auditedFleet(standalone(t), stockfleet.Old, stockfleet.Fixed)
 	w.publisherKeys = append(w.publisherKeys, "probe: {type: grpc, timeout: 10s}")
-	for _, wrong := range []string{"sandbox:", "sandbox:routing", "sandbox:routing:i", "sandbox:ruoting:"} {
+	// The API's record of a sandbox that has ended looks like an orphan, and is not prune's to delete.
+	ended := leakRoute(hosts[0])
+	w.server.Do("RENAME", ended.Key(), "sandbox:catalog:"+ended.Sandbox)
+	var prunes, audits []*running
+	for _, wrong := range []string{"sandbox:", "sandbox:catalog:", "sandbox:routing", "sandbox:routing:i", "sandbox:ruoting:"} {
 		plan := file(t, "plan.yaml", strings.Replace(read(t, w.plan()), prefix, wrong, 1))
-		if o := run(t, nil, "prune", "--plan", plan, "--yes", "--backup", newBackup(t)); o.code == 2 {
-			o.says("prefix")
+		prunes = append(prunes, start(t, nil, "prune", "--plan", plan, "--yes", "--backup", newBackup(t)))
+		audits = append(audits, start(t, nil, "audit", "--plan", plan))
+	}
+	for i := range prunes {
+		if o := prunes[i].wait(); o.code != 0 {
+			o.exits(3).says("Nothing was deleted")
 		}
-		w.holds(4)
-		if o := run(t, nil, "audit", "--plan", plan); o.code == 0 || !strings.Contains(o.stdout+o.stderr, "prefix") {
-			o.fail("want the prefix %q to be doubted", wrong)
-		}
+		audits[i].wait().exits(1).says("check the prefix")
+	}
+	w.holds(4)
+	if w.client.Exists(t.Context(), "sandbox:catalog:"+ended.Sandbox).Val() == 0 {
+		t.Error("the API's record was deleted")
 	}
 }
 
