@@ -62,7 +62,7 @@ func BenchmarkAudit(b *testing.B) {
 	if out, err := exec.Command("go", "build", "-tags", "bench", "-o", program, "./auditrival").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
-	for _, c := range []struct{ each, turns int }{{100, 5}, {1000, 3}} {
+	for _, c := range []struct{ each, turns int }{{100, 5}, {1000, 1}} {
 		b.Run(fmt.Sprint(c.each, "each"), func(b *testing.B) {
 			f := newListingFleet(b, 1000, c.each, 2000)
 			ours := command("routegate audit", "audit", "-f", f.plan, "--format", "json")

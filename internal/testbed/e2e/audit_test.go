@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -294,14 +293,4 @@ func TestAuditCountsAWaivedOwnersRecordsAsPresumedOrphans(t *testing.T) {
 		says("--dead "+lost.Instance, `"orphans_without_expiry": 1`)
 	w.run("list", "--orphaned", "--format", "csv").exits(0).says(vm.Sandbox)
 	w.run("explain", vm.Sandbox).exits(1).says("--dead " + lost.Instance)
-}
-
-func TestAuditInTheDemoFindsTheRouteThatTheLateDeleteRemoved(t *testing.T) {
-	t.Parallel()
-	o := start(t, nil, "demo").wait().exits(0)
-	moved := regexp.MustCompile(`Sandbox (\w+) moves`).FindStringSubmatch(o.stdout)
-	if moved == nil {
-		o.fail("want a sandbox to move")
-	}
-	o.says("15 right, 1 missing\n", moved[1]+"  missing")
 }

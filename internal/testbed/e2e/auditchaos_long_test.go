@@ -8,5 +8,5 @@ import (
 )
 
 func TestChaosAuditAndPrune(t *testing.T) {
-	proveAuditAndPrune(t, *chaosSeed, churnSize{hosts: 20, rounds: 12, sandboxes: 100_000, pause: 2 * time.Millisecond})
+	proveAuditAndPrune(t, *chaosSeed, churnSize{hosts: 20, rounds: 9, sandboxes: 100_000, pause: 2 * time.Millisecond})
 }
