@@ -229,7 +229,8 @@ func (r *Result) suspect(state State, e spool.Entry, running *place, lister stri
 	return found
 }
 
-// stillRecordedSo keeps the suspects whose key is as the scan saw it.
+// stillRecordedSo keeps the suspects whose key holds what the scan saw. The
+// expiry does not count: a replica of Redis 6.2 that has taken over has a later one.
 func (r *Result) stillRecordedSo(job Job, suspects []Route) []Route {
 	if len(suspects) == 0 {
 		return nil
@@ -241,7 +242,7 @@ func (r *Result) stillRecordedSo(job Job, suspects []Route) []Route {
 	changed := map[*Route]bool{}
 	faults := job.Reread(slices.Collect(maps.Keys(byKey)), func(now *scan.Record) {
 		s := byKey[now.Key]
-		if same := (s.State == Missing && now.Gone()) || (s.State != Missing && s.entry.Unchanged(now)); !same {
+		if same := (s.State == Missing && now.Gone()) || (s.State != Missing && s.entry.SameValue(now)); !same {
 			changed[s] = true
 		}
 	})

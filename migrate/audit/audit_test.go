@@ -121,6 +121,18 @@ func TestAnOwnerThatStopsAnsweringIsNamed(t *testing.T) {
 	expect.Equal(t, "owners whose records are kept", len(r.Kept("warn", "", func(route.Owner) bool { return true })), 1)
 }
 
+func TestAnOrphanWhoseExpiryMovesIsStillFound(t *testing.T) {
+	orphan := moment{record: "a/1"}
+	job := jobOver(t, orphan)
+	job.Reread = func(_ []string, visit func(*scan.Record)) shards.Faults {
+		record := orphan.read()
+		record.Expires = time.Now().Add(time.Hour)
+		visit(&record)
+		return nil
+	}
+	expect.Equal(t, "orphans", Run(t.Context(), job).Confirmed, 1)
+}
+
 func TestRunUnderAShortenedPrefixFindsNoOrphan(t *testing.T) {
 	job := jobOver(t, moment{record: "a/1", a: "1"})
 	job.Prefix = "r"

@@ -208,5 +208,8 @@ const rewriteSlack = 2 * time.Second
 // Unchanged reports whether a later reading of the entry's key shows the same write: the same bytes, and no later expiry.
 func (e *Entry) Unchanged(r *scan.Record) bool {
 	sameExpiry := e.Expires.IsZero() == r.Expires.IsZero() && r.Expires.Sub(e.Expires) < rewriteSlack
-	return !r.Gone() && Digest(r.Value) == e.Digest && sameExpiry
+	return e.SameValue(r) && sameExpiry
 }
+
+// SameValue reports whether a later reading of the entry's key has the same bytes.
+func (e *Entry) SameValue(r *scan.Record) bool { return !r.Gone() && Digest(r.Value) == e.Digest }
