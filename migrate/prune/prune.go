@@ -170,7 +170,7 @@ func (r *run) lookAgain(ctx context.Context) error {
 		listers[r.Choice.listerOf(d.seen.Owner)] = true
 	}
 	delete(listers, "")
-	if len(listers) == 0 || ctx.Err() != nil {
+	if len(listers) == 0 {
 		return nil
 	}
 	lists := r.Relist(slices.Collect(maps.Keys(listers)))
