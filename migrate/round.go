@@ -11,6 +11,7 @@ import (
 	"example.com/routegate/migrate/fence"
 	"example.com/routegate/migrate/gatekeeper"
 	"example.com/routegate/migrate/pin"
+	"example.com/routegate/migrate/rights"
 	"example.com/routegate/migrate/shards"
 	"example.com/routegate/plans"
 	"example.com/routegate/verify"
@@ -79,7 +80,7 @@ type facts struct {
 	scripts  *scripts
 	fence    *fence.Review
 	fleet    *fleet
-	rights *rights.Result
+	rights   *rights.Result
 }
 
 // memory is what one round hands to the next. The first round starts from the zero value.

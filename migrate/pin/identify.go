@@ -37,7 +37,7 @@ func DeletesByExecutionAlone(source string) bool {
 func deletesByExecutionAlone(ctx context.Context, program offline.Program) bool {
 	args := []string{scratchIDs[executionField], scratchIDs[lifecycleField], scratchIDs[orchestratorField]}
 	deleted := func(r record) bool {
-		key := offline.Key{Type: offline.StringKey, Value: r.String(), TTL: longTTL}
+		key := offline.Key{Type: offline.StringKey, Value: r.String()}
 		return program.Run(ctx, key, args).Key.Type == offline.NoKey
 	}
 	replacement := scratchRecord().with(lifecycleField, otherID).with(orchestratorField, otherID)

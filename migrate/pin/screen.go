@@ -125,14 +125,13 @@ func (r row) key() offline.Key {
 	if r.keyType == offline.NoKey {
 		return offline.Key{Type: offline.NoKey}
 	}
-	return offline.Key{Type: r.keyType, Value: r.value, TTL: r.ttl}
+	return offline.Key{Type: r.keyType, Value: r.value}
 }
 
 func offlineOutcome(r row, run offline.Result) outcome {
 	return outcome{
-		reply:         replyOf(run.Reply, run.Err),
-		exists:        run.Key.Type != offline.NoKey,
-		valueChanged:  run.Key.Type != r.keyType || run.Key.Value != r.value,
-		expiryChanged: run.Key.TTL != r.ttl,
+		reply:        replyOf(run.Reply, run.Err),
+		exists:       run.Key.Type != offline.NoKey,
+		valueChanged: run.Key.Type != r.keyType || run.Key.Value != r.value,
 	}
 }

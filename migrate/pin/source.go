@@ -45,8 +45,8 @@ func stringIn(token string) string {
 	return text
 }
 
-// callWithFixedKey matches a call like redis.call('DEL', 'name'), and captures the command and the name.
-var callWithFixedKey = regexp.MustCompile(`redis\.p?call\s*\(\s*['"](\w+)['"]\s*,\s*['"]([^'"]+)`)
+// callWithFixedKey matches a call like redis.call('DEL', 'name') or redis.call('SET', KEYS[1] .. ':name'), and captures the command and the name.
+var callWithFixedKey = regexp.MustCompile(`redis\.p?call\s*\(\s*['"](\w+)['"]\s*,\s*(?:[\w\[\]]+\s*\.\.\s*)?['"]([^'"]+)`)
 
 // fixedKeyHazard finds a write to a key that the text names, even where the offline run does not get to it.
 func fixedKeyHazard(source string) string {

@@ -10,6 +10,7 @@ import (
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/rediscall"
+	"example.com/routegate/lua"
 	"example.com/routegate/migrate/pin"
 	"example.com/routegate/migrate/shards"
 )

@@ -18,7 +18,7 @@ var surrogateEscape = regexp.MustCompile(`(?i)\\ud[89a-f]`)
 
 func (m *machine) cjson() members {
 	m.null = m.state.NewUserData()
-	return members{"decode": m.state.NewFunction(m.decode), "encode": m.state.NewFunction(m.encode), "null": m.null}
+	return members{"decode": m.state.NewFunction(m.decode), "null": m.null}
 }
 
 // decode is cjson.decode. Decoding into a map, Go agrees with cjson that names

@@ -5,8 +5,6 @@ package offline
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	glua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
@@ -77,33 +75,4 @@ func (m *machine) protectedCall(state *glua.LState) int {
 	}
 	state.Insert(glua.LBool(!failed), 1)
 	return state.GetTop()
-}
-
-// nilOnNoMatch corrects string.match, which returns no value at all where Lua returns nil.
-func (m *machine) nilOnNoMatch(match glua.LValue) glua.LValue {
-	return m.state.NewFunction(func(state *glua.LState) int {
-		results := match.(*glua.LFunction).GFunction(state)
-		if results == 0 {
-			return m.answer(glua.LNil)
-		}
-		return results
-	})
-}
-
-// checkPattern stops at a frontier pattern, which the interpreter would take for a letter.
-func (m *machine) checkPattern() {
-	if strings.Contains(m.state.CheckString(2), "%f[") {
-		m.lack("the pattern %%f")
-	}
-}
-
-// checkToNumber stops at text like "1e3", which the interpreter does not take for a number.
-func (m *machine) checkToNumber() {
-	text := strings.TrimSpace(m.state.Get(1).String())
-	_, floatErr := strconv.ParseFloat(text, 64)
-	_, integerErr := strconv.ParseInt(text, 10, 64)
-	onlyAFloat := floatErr == nil && integerErr != nil
-	if onlyAFloat && !strings.Contains(text, ".") {
-		m.lack("tonumber on %.40q", text)
-	}
 }

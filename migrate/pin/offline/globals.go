@@ -11,38 +11,18 @@ type members map[string]glua.LValue
 
 // Some version of Redis has each of these, and the sandbox has none.
 var (
-	lackedLibraries = []string{"bit", "cmsgpack", "coroutine", "os", "struct"}
+	lackedLibraries = []string{"bit", "cmsgpack", "coroutine", "math", "os", "string", "struct", "table"}
 	lackedGlobals   = []string{
 		"_G", "_VERSION", "__redis__err__handler", "collectgarbage", "gcinfo", "getfenv", "getmetatable", "load",
-		"loadstring", "newproxy", "print", "rawset", "server", "setfenv", "setmetatable",
+		"loadstring", "newproxy", "print", "rawequal", "rawget", "rawset", "select", "server", "setfenv", "setmetatable",
+		"tonumber", "unpack", "xpcall",
 	}
 )
 
 // globals builds all that a script can name. Nothing is there unless it is listed here.
 func (m *machine) globals(args []string) *glua.LTable {
-	base := m.open(glua.OpenBase,
-		"assert", "error", "ipairs", "next", "pairs", "rawequal", "rawget", "select", "tonumber", "tostring", "type", "unpack", "xpcall")
+	base := m.open(glua.OpenBase, "assert", "error", "ipairs", "next", "pairs", "tostring", "type")
 	base["pcall"] = m.state.NewFunction(m.protectedCall)
-	base["tonumber"] = m.checked(base["tonumber"], m.checkToNumber)
-
-	text := m.open(glua.OpenString, "byte", "char", "find", "format", "gmatch", "gsub", "len", "lower", "match", "rep", "reverse", "sub", "upper")
-	text["match"] = m.nilOnNoMatch(text["match"])
-	for _, name := range []string{"find", "gmatch", "gsub", "match"} {
-		text[name] = m.checked(text[name], m.checkPattern)
-	}
-	text["format"] = m.checked(text["format"], m.checkFormat)
-	text["gmatch"] = m.checked(text["gmatch"], m.checkGmatch)
-	text["gsub"] = m.checked(text["gsub"], m.checkGsub)
-	text["rep"] = m.checked(text["rep"], m.checkRep)
-	base["string"] = m.library("string", text)
-	// A string's methods, as in value:rep(2), come from the same library.
-	m.state.SetMetatable(glua.LString(""), m.tableOf("__index", base["string"]))
-
-	tables := m.open(glua.OpenTable, "concat", "getn", "insert", "remove", "sort")
-	tables["concat"] = m.checked(tables["concat"], m.checkConcat)
-	base["table"] = m.library("table", tables)
-
-	base["math"] = m.library("math", m.open(glua.OpenMath, "abs", "ceil", "floor", "huge", "max", "min", "pow"))
 	base["cjson"] = m.library("cjson", m.cjson())
 	base["redis"] = m.library("redis", m.redis())
 	base["KEYS"] = m.list([]string{keyName})
@@ -50,6 +30,8 @@ func (m *machine) globals(args []string) *glua.LTable {
 	for _, name := range lackedLibraries {
 		base[name] = m.library(name, nil)
 	}
+	// A string's methods, as in value:lower(), come from its library.
+	m.state.SetMetatable(glua.LString(""), m.tableOf("__index", base["string"]))
 
 	return m.readOnly(base,
 		func(name string) {

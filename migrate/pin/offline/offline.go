@@ -2,7 +2,7 @@
 // against one key in memory. A script can reach nothing else.
 //
 // When a script uses something that only a server has, the run stops and says what it was.
-// It cannot see a hazard beyond that point, which is why it runs more than a plain delete script needs.
+// It has what a plain compare-and-delete needs, and cannot see a hazard beyond that point.
 package offline
 
 import (
