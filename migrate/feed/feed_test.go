@@ -102,7 +102,7 @@ func TestAnOwnerIsSeenAfterItsRecordHasGone(t *testing.T) {
 	f.CatchUp(t.Context())
 
 	census, _ := f.Census(time.Now())
-	owners := census.Holdings()
+	owners := map[route.Owner]route.Holdings{}
 	f.AddWriters(owners, time.Now())
 	if census.Total != 0 || len(owners) != 1 || time.Since(owners[route.Owner{ID: "brief", IP: "127.0.0.2"}].LastLegacyWrite) > time.Minute {
 		t.Fatalf("got %d records and the owners %+v", census.Total, owners)

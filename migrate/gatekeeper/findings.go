@@ -20,7 +20,9 @@ func about(level finding.Level, code finding.Code, message, hint string) finding
 func (ts Troubles) Findings() []finding.Finding {
 	var findings []finding.Finding
 	for _, t := range ts {
-		f := about(finding.Unknown, finding.GateUnreadable, t.Err.Error(), "Find out what wrote the key.")
+		f := finding.Finding{
+			Level: finding.Unknown, Code: finding.GateUnreadable, Subject: gate.StateKey, Message: t.Err.Error(), Hint: "Find out what wrote the key.",
+		}
 		switch {
 		case t.Fault != nil:
 			f = shards.Faults{*t.Fault}.Findings()[0]
@@ -84,14 +86,16 @@ func Vanished(level finding.Level, lost gate.State) finding.Finding {
 	if !lost.Enabled {
 		hint = "The rollback still holds. Run `routegate rollback` to store it again."
 	}
-	return about(level, finding.GateVanished, fmt.Sprintf("the gate was at epoch %d, and Redis has lost that change", lost.Epoch), hint)
+	return vanished(level, lost, hint)
 }
 
 // Forgotten says that Redis has lost a change of which no trace is left in it.
 func Forgotten(lost gate.State) finding.Finding {
-	f := Vanished(finding.Fail, lost)
-	f.Hint = "Only this watcher remembers it. Run `routegate apply` or `routegate rollback` again, whichever was last."
-	return f
+	return vanished(finding.Fail, lost, "Only this watcher remembers it. Run `routegate apply` or `routegate rollback` again, whichever was last.")
+}
+
+func vanished(level finding.Level, lost gate.State, hint string) finding.Finding {
+	return about(level, finding.GateVanished, fmt.Sprintf("the gate was at epoch %d, and Redis has lost that change", lost.Epoch), hint)
 }
 
 // Superseded says that the gate does not stand as a command wants it, because of someone's change.

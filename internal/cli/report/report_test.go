@@ -109,11 +109,11 @@ func TestTheLastLineFitsTheGate(t *testing.T) {
 		{Preflight, migrate.Gate{State: open, Promise: migrate.PromiseHolds}, finding.PublisherOutdated, "its guarantee holds"},
 		{Preflight, migrate.Gate{State: open, Promise: migrate.PromiseBroken}, finding.PublisherOutdated, "does not hold"},
 		{Apply, migrate.Gate{State: closed}, finding.GateUnconfirmed, "may have changed"},
-		{Apply, migrate.Gate{State: open, Changed: true}, finding.GateUnacknowledged, "not every publisher"},
+		{Apply, migrate.Gate{State: open, Changed: true, Awaits: true}, finding.GateUnacknowledged, "not every publisher"},
 		{Rollback, migrate.Gate{State: closed, Changed: true}, finding.FenceLeft, "fence may still be up"},
 		{Rollback, migrate.Gate{State: open}, finding.GateOtherEnvironment, "The gate is open."},
 	} {
-		r := Report{View: c.view, Result: migrate.Result{Gate: &c.gate}}
+		r := Report{View: c.view, Result: migrate.Result{Gate: &c.gate, GateUnconfirmed: c.code == finding.GateUnconfirmed, FenceLeft: c.code == finding.FenceLeft}}
 		if c.code != "" {
 			r.Findings = []finding.Finding{{Level: finding.Fail, Code: c.code}}
 		}

@@ -62,7 +62,10 @@ func TestAPublisherThatStallsAtTheChangeIsWaitedFor(t *testing.T) {
 		// Half a minute passes, in which the publisher sends nothing.
 		w.backdateGate(30 * time.Second)
 		w.reportAs("stalled", 0, false, 31*time.Second)
-		o := waiting.wait().exits(3, "unknown gate-unacknowledged", "warn gate-unacknowledged").says("stalled", "and is silent")
+		o := waiting.wait().exits(3, "unknown gate-unacknowledged").says("stalled", "and is silent")
+		if strings.Contains(o.stdout, "publisher long-gone") {
+			o.fail("want no wait for a publisher that was silent before the change")
+		}
 		if o.Gate.Enabled != (args[0] == "apply") {
 			o.fail("want the change to stand")
 		}

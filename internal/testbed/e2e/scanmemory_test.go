@@ -118,14 +118,15 @@ func TestEvictionsDuringAScanAreReported(t *testing.T) {
 	}).exits(0, "warn records-evicted").counts(10, 0, 0).says("evicted 1 key")
 }
 
-func TestACrampedNodeGetsOneConnection(t *testing.T) {
+func TestACrampedNodeIsScannedOnOneConnection(t *testing.T) {
 	t.Parallel()
 	w := standalone(t)
 	routetest.Set{Owner: "a", Lifecycle: 5000}.Write(t, w.client)
 	leaveSpare(t, w.server, shards.Margin+400<<10, "volatile-lru")
 	before, _ := strconv.Atoi(w.server.Info("total_connections_received"))
 	w.run("scan").exits(0).counts(5000, 0, 0)
-	if after := w.server.Info("total_connections_received"); after != strconv.Itoa(before+1) {
+	const samples = 15 // they look for a second primary, one after another, before the scan
+	if after := w.server.Info("total_connections_received"); after != strconv.Itoa(before+1+samples) {
 		t.Errorf("the connections went from %d to %s", before, after)
 	}
 	nothingEvicted(t, w.server)
