@@ -63,7 +63,7 @@ var (
 		"Any other error from a node",
 		"Check the address, the database number and the node's log")
 	RedisUnseen = redis.add("redis-unseen", "warn",
-		"Redis hides its replicas, failovers, clients or writes, or NAT hides its clients",
+		"Redis hides its replicas, failovers, clients or writes; NAT hides its clients; or `apply`'s permissions could not be checked",
 		"Grant the [optional commands](redis.md#optional-commands) if the service allows it, and keep the inventory complete")
 )
 
