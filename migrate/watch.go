@@ -139,7 +139,7 @@ func (w *Watcher) report(ctx context.Context, ro *Rollout, s scope, f facts) Res
 		}
 	}
 	result := ro.finish(ctx, r)
-	w.drift.observe(&result, f.gate != nil && f.gate.Lost != nil, happened, time.Now())
+	w.drift.observe(&result, f.gate != nil && f.gate.Reading != nil && f.gate.Lost != nil, happened, time.Now())
 	w.Report(result)
 	return result
 }

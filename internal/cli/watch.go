@@ -119,6 +119,7 @@ func (w *watcher) watchUntilChange(ctx context.Context, rounds *migrate.Watcher,
 		files.awaitChange(ctx)
 	})
 	defer waiting.Wait()
+	defer cancel()
 
 	showProgress := loaded.OnScan
 	loaded.Rate = w.rate

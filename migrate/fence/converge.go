@@ -18,6 +18,8 @@ type Status struct {
 	Nodes []Placement
 	// Needed are the changes that are still to be made, and Made those that this run has made.
 	Needed, Made []Change
+	// PinsOnly are the users that should have no fence, and that rules of someone else's still hold to some scripts.
+	PinsOnly []Placement
 	// Faults leave out the nodes that cannot be used at all, which the topology explains.
 	Faults shards.Faults
 	// RecordErr says why the record could not be read or written.
@@ -49,6 +51,7 @@ func (s Status) Reached() bool {
 
 func (s *Status) add(other Status) {
 	s.Nodes, s.Needed, s.Made = append(s.Nodes, other.Nodes...), append(s.Needed, other.Needed...), append(s.Made, other.Made...)
+	s.PinsOnly = append(s.PinsOnly, other.PinsOnly...)
 	s.Faults, s.RecordErr = append(s.Faults, other.Faults...), cmp.Or(s.RecordErr, other.RecordErr)
 }
 
@@ -97,6 +100,9 @@ func checkNode(ctx context.Context, node shards.Node, want Want) Status {
 		a, at := state.accounts[name], Placement{Addr: node.Addr, Role: node.Role, User: name}
 		wanted := slices.Contains(want.Rule.users(), name)
 		switch {
+		case !wanted && !a.marked() && a.root.grants().onlyBySHA():
+			s.PinsOnly = append(s.PinsOnly, at)
+			continue
 		case !wanted && (!a.marked() || a.otherDatabase):
 			continue
 		case !wanted, want.trial != nil && a.holds(*want.trial):

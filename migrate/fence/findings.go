@@ -178,6 +178,10 @@ func (l Lifted) Findings() []finding.Finding {
 			left(c.Node, "something else keeps changing the user "+c.User, "Stop that, and "+again)
 		}
 	}
+	for _, at := range l.PinsOnly {
+		findings = append(findings, Change{Node: at.Addr, Role: at.Role}.about(finding.Warn, finding.FenceLeft,
+			"rules that routegate did not write, which still hold the user "+at.User+" to the pinned scripts", "Change them where they were set, before an old build returns."))
+	}
 	for _, f := range l.Unreached {
 		left(f.Node, f.Error(), "Once it answers, "+again)
 	}

@@ -86,7 +86,7 @@ var manualFenceACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-\w+ \+acl.*
 // asManualUser logs in as one of the manual's users, with the further permissions that it gives for a fence.
 func (f stockFleet) asManualUser(name string) stockFleet {
 	f.world = f.as(name)
-	for _, line := range manualFenceACLs.FindAllString(read(f.t, "../../../docs/fence.md"), -1) {
+	for _, line := range manualFenceACLs.FindAllString(read(f.t, "../../../docs/redis.md"), -1) {
 		for _, node := range f.nodes() {
 			node.Do(strings.Fields(line)...)
 		}

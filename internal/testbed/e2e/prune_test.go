@@ -41,17 +41,8 @@ func (w *world) listingPublishers(versions ...string) *world {
 	return w
 }
 
-// asPruner logs in as the user of docs/prune.md.
-func (w *world) asPruner() *world {
-	line := strings.Replace(manualACLs.FindString(read(w.t, "../../../docs/prune.md")), "PASSWORD", password, 1)
-	if ancient(w.server) {
-		line = strings.NewReplacer("%R~", "~", "+pexpiretime", "").Replace(line)
-	}
-	for _, node := range w.nodes() {
-		node.Do(strings.Fields(line)...)
-	}
-	return w.as("prune")
-}
+// asPruner logs in as the user of docs/redis.md.
+func (w *world) asPruner() *world { return w.as("prune") }
 
 func newBackup(t testing.TB) string { return filepath.Join(t.TempDir(), "backup.jsonl") }
 

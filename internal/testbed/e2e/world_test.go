@@ -220,14 +220,14 @@ func ancient(server *redistest.Server) bool {
 	return strings.HasPrefix(server.Info("redis_version"), "6.")
 }
 
-var manualACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-.*$`)
+var manualACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-\w+ on .*$`)
 
-// as makes the plan log in as one of the manual's two users, created exactly as the manual shows.
+// as makes the plan log in as one of the manual's users, created exactly as the manual shows.
 func (w *world) as(user string) *world {
 	for _, line := range manualACLs.FindAllString(read(w.t, "../../../docs/redis.md"), -1) {
 		line = strings.Replace(line, "PASSWORD", password, 1)
 		if ancient(w.server) {
-			line = strings.ReplaceAll(line, "%R~", "~")
+			line = strings.NewReplacer("%R~", "~", "+pexpiretime", "").Replace(line)
 		}
 		for _, node := range w.nodes() {
 			node.Do(strings.Fields(line)...)
