@@ -76,4 +76,4 @@ BENCH ?= .
 bench:
 	.ci/fetch redis-8 redis-6.2 jq
 	PATH="$(TOOLS)/redis-8/bin:$(TOOLS)/jq/bin:$$PATH" ROUTEGATE_TEST_SERVER=redis-server \
-	  go test -tags bench -p 1 -timeout 1h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/testbed/bench ./migrate/fence
+	  go test -tags bench -p 1 -timeout 1h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/testbed/bench ./internal/testbed/e2e ./migrate/fence ./migrate/heal

@@ -14,8 +14,8 @@ import (
 // wording matches the parts of a verdict in which the interpreter's words differ from a server's.
 var wording = regexp.MustCompile(`(?s)(compile|failed with|answered ").*`)
 
-// bothVerdicts judges a script offline and on a server, requires the same
-// verdict on the same row, and returns it: "" for a right script.
+// bothVerdicts judges a script offline and on a server, and returns the verdict: "" for a right script.
+// Unless the offline run leaves the script to the server, both must give the same verdict on the same row.
 func bothVerdicts(t *testing.T, node shards.Node, script lua.Script) string {
 	t.Helper()
 	screened := runOffline(t.Context(), script)
@@ -29,7 +29,10 @@ func bothVerdicts(t *testing.T, node shards.Node, script lua.Script) string {
 	}
 	withoutServer := strings.TrimPrefix(screened.why, "breaks its contract: ")
 	same := wording.ReplaceAllString(withoutServer, "$1") == wording.ReplaceAllString(onServer, "$1")
-	if !same || screened.unsupported != "" {
+	if screened.unsupported != "" {
+		return onServer
+	}
+	if !same {
 		t.Errorf("offline gives %+v, and the server %q, for\n%s", screened, onServer, script.Source)
 	}
 	return withoutServer

@@ -6,14 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"example.com/routegate/lua"
 	"example.com/routegate/migrate/pin/offline"
 )
-
-// offlineTimeLimit is for one script's whole table, which takes some tens of milliseconds.
-const offlineTimeLimit = 10 * time.Second
 
 // ProvenOffline reports whether a script kept every row of its truth table without a server.
 func ProvenOffline(script lua.Script) bool { return screen(script) == screening{} }
@@ -51,26 +47,8 @@ func screen(script lua.Script) screening {
 	defer screenings.Unlock()
 	result, known := screenings.byScript[script]
 	if !known {
-		result = screenWithin(offlineTimeLimit, script)
+		result = runOffline(context.Background(), script)
 		screenings.byScript[script] = result
-	}
-	return result
-}
-
-// screenWithin gives up on a script after limit. The run has its own goroutine,
-// because a pattern match cannot be interrupted; it ends when that match does.
-func screenWithin(limit time.Duration, script lua.Script) screening {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	done := make(chan screening, 1)
-	go func() { done <- runOffline(ctx, script) }()
-	var result screening
-	select {
-	case result = <-done:
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
-		return unsafeToTry(fmt.Sprintf("it did not finish in %s, and could block Redis", limit))
 	}
 	return result
 }
@@ -92,6 +70,8 @@ func runOffline(ctx context.Context, script lua.Script) screening {
 	switch {
 	case result.rejected():
 		result.byExecutionAlone = deletesByExecutionAlone(ctx, program)
+	case result.unsupported != "" && unmeteredWork.MatchString(withoutComments(script.Source)):
+		return unsafeToTry("it has a counted loop or string.rep, and uses " + result.unsupported + ", so only a live server could show when it ends")
 	case hasFlagsLine(script.Source):
 		result.unsupported = "a #! line"
 	}

@@ -3,7 +3,6 @@ package pin
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/routegate/internal/finding"
 	"example.com/routegate/internal/testbed/stockscripts"
@@ -32,10 +31,10 @@ func TestHazardsAreRefused(t *testing.T) {
 		"local function f() return f() end pcall(f)":                   "too long",
 		"local t = {} for i = 1, 1e9 do t[i * 60000] = {} end":         "too long",
 		"local s = 'x' for i = 1, 60 do s = s .. s end":                "128 KiB",
-		"pcall(string.rep, 'x', 2^40)":                                 "128 KiB",
-		"local s = ('x'):rep(2^40)":                                    "128 KiB",
-		"local s = ('x'):rep(30000) s = s:gsub('x', s)":                "128 KiB",
-		"local s = ('x'):rep(30000) table.concat({1,2,3,4,5}, s)":      "128 KiB",
+		"pcall(string.rep, 'x', 2^40)":                                 "string.rep",
+		"local s = ('x'):rep(2^40)":                                    "string.rep",
+		"local s = ('x'):rep(30000) s = s:gsub('x', s)":                "string.rep",
+		"local s = ('x'):rep(30000) table.concat({1,2,3,4,5}, s)":      "string.rep",
 	} {
 		findings := validate(t, newestWith(prelude))
 		if len(findings) != 1 || findings[0].Code != finding.ScriptUnsafe || !strings.Contains(findings[0].Message, want) {
@@ -65,20 +64,13 @@ func TestAHazardIsRefusedAfterOtherWork(t *testing.T) {
 	}
 }
 
-func TestASlowPatternMatchMeetsTheTimeLimit(t *testing.T) {
-	result := screenWithin(10*time.Millisecond, newestWith("string.find(('a'):rep(100), '.-.-.-b')"))
-	if !result.unsafe || !strings.Contains(result.why, "did not finish") {
-		t.Errorf("got %+v", result)
-	}
-}
-
 func TestWhatTheInterpreterLacksIsLeftToAServer(t *testing.T) {
 	for prelude, want := range map[string]string{
 		"cmsgpack.pack(1)":                       "cmsgpack.pack",
 		"pcall(function() bit.bor(1) end)":       "bit.bor",
 		"pcall(redis.call, 'PING')":              "PING",
 		"redis.pcall('HGET', KEYS[1], 'a')":      "HGET",
-		"redis.call('GET', KEYS[1] .. ':other')": "GET without KEYS[1]",
+		"redis.call('GET', KEYS[1] .. ':other')": "GET with other arguments",
 		"cjson.encode({1, a = 2})":               "cjson.encode",
 		"pcall(cjson.decode, 'NaN')":             "cjson.decode",
 		`pcall(cjson.decode, '"\\ud800"')`:       "cjson.decode",
@@ -86,7 +78,7 @@ func TestWhatTheInterpreterLacksIsLeftToAServer(t *testing.T) {
 		"string.format('%999999d', 1)":           "string.format",
 		"#!lua flags=allow-oom":                  "#! line",
 		"tonumber('1e3')":                        "tonumber",
-		"string.find('a', '%f[%w]')":             "%f",
+		"('a'):find('b')":                        "string.find",
 		"os.exit(1)":                             "os.exit",
 		"print(1)":                               "print",
 		"loadstring('return 1')":                 "loadstring",

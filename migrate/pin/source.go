@@ -50,19 +50,25 @@ var callWithFixedKey = regexp.MustCompile(`redis\.p?call\s*\(\s*['"](\w+)['"]\s*
 
 // fixedKeyHazard finds a write to a key that the text names, even where the offline run does not get to it.
 func fixedKeyHazard(source string) string {
-	code := luaToken.ReplaceAllStringFunc(source, func(token string) string {
-		if strings.HasPrefix(token, "--") {
-			return " "
-		}
-		return token
-	})
-	for _, call := range callWithFixedKey.FindAllStringSubmatch(code, -1) {
+	for _, call := range callWithFixedKey.FindAllStringSubmatch(withoutComments(source), -1) {
 		hazard := offline.OtherKeyHazard(call[1], call[2])
 		if hazard != "" {
 			return hazard
 		}
 	}
 	return ""
+}
+
+// unmeteredWork matches what may take any time or memory. The offline run meters that, but only as far as it gets.
+var unmeteredWork = regexp.MustCompile(`\bfor\s+\w+\s*=|[.:]\s*rep\b`)
+
+func withoutComments(source string) string {
+	return luaToken.ReplaceAllStringFunc(source, func(token string) string {
+		if strings.HasPrefix(token, "--") {
+			return " "
+		}
+		return token
+	})
 }
 
 // hasFlagsLine reports whether a script starts with a line like "#!lua flags=allow-oom", which is Redis's and not Lua.
