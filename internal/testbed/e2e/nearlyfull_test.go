@@ -35,6 +35,7 @@ func requireNoEvictions(t *testing.T, spare int, commands ...string) {
 			case "list":
 				args = append(args, "--format", "csv")
 			}
+			records := int(w.client.DBSize(t.Context()).Val())
 			leaveSpare(t, w.server, spare, "volatile-lru")
 			r := w.start(args...)
 			if args[0] == "watch" {
@@ -51,7 +52,7 @@ func requireNoEvictions(t *testing.T, spare int, commands ...string) {
 			case spare >= 2<<20 && refused:
 				o.fail("want no refusal")
 			case spare >= 2<<20 && command == "scan":
-				o.exits(0).counts(3000, 0, 0)
+				o.exits(0).counts(records, 0, 0)
 			}
 		})
 	}
