@@ -56,6 +56,9 @@ func TestBeforeDeployStopsAtWhatWouldStopApply(t *testing.T) {
 		"no permission to scan": {func(w *stockWorld, _ *stockfleet.Publisher) {
 			w.server.Do("ACL", "SETUSER", "default", "-scan")
 		}, 3, "unknown redis-denied"},
+		"no permission to write the gate": {func(w *stockWorld, _ *stockfleet.Publisher) {
+			w.server.Do("ACL", "SETUSER", "default", "-hset")
+		}, 3, "unknown redis-denied"},
 		"a script that breaks its contract": {func(w *stockWorld, _ *stockfleet.Publisher) {
 			w.scripts = "scripts:\n" + pinOfFile(w.t, lua.Script{Contract: lua.LifecycleDelete, Source: scriptBeforeFix.Source})
 		}, 1, "fail script-broken"},
@@ -74,6 +77,19 @@ func TestBeforeDeployStopsAtWhatWouldStopApply(t *testing.T) {
 				o.fail("outdated publishers are expected")
 			}
 		})
+	}
+}
+
+func TestBeforeDeploySaysWhetherItCheckedApplysPermissions(t *testing.T) {
+	t.Parallel()
+	w, _ := notDeployedYet(t)
+	const unchecked = "apply's permissions were not checked"
+	w.as("read").run("preflight", "--before-deploy").exits(0, "warn redis-unseen").says(unchecked)
+	if o := w.as("apply").run("preflight", "--before-deploy").exits(0); strings.Contains(o.stdout, unchecked) {
+		o.fail("this user's permissions can be checked")
+	}
+	if w.server.Do("DBSIZE") != "2" || w.server.Info("number_of_cached_scripts") != "0" {
+		t.Error("the check wrote to Redis")
 	}
 }
 
