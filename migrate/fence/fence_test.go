@@ -308,7 +308,7 @@ func TestAFenceSetByHandIsUp(t *testing.T) {
 	setUser(server, "app", pins+" (+eval ~jobs:*)")
 	strict := server.Do("ACL", "LIST")
 	expect(t, s.raise(plan))
-	expect(t, s.lift(nil))
+	expect(t, s.lift(nil), finding.FenceLeft)
 	if after := server.Do("ACL", "LIST"); after != strict {
 		t.Errorf("was %s, is %s", strict, after)
 	}

@@ -45,8 +45,8 @@ func ruleWith(users string, scripts ...lua.Script) *Rule {
 	return NewRule("r:", strings.Fields(users), shasOf(scripts))
 }
 
-func recording(users string, scripts ...lua.Script) *Record {
-	record := &Record{Rule: *ruleWith(users, scripts...), Scripts: map[string][]byte{}}
+func recording(scripts ...lua.Script) *Record {
+	record := &Record{Rule: *ruleWith("app", scripts...), Scripts: map[string][]byte{}}
 	for _, script := range scripts {
 		record.Scripts[script.SHA1()] = []byte(script.Source)
 	}
@@ -74,31 +74,31 @@ func TestNewPlan(t *testing.T) {
 		"no fence":      {plan: planning("", scriptA), gate: openWith(scriptA)},
 		"a first fence": {plan: planning("app", scriptA), planned: a, narrows: true},
 		"an open gate without a record has no fence": {plan: planning("app", scriptA), gate: openWith(scriptA), planned: a, narrows: true},
-		"nor has a closed gate with one":             {plan: planning("", scriptA), record: recording("app", scriptA)},
-		"as planned":                                 {plan: planning("app", scriptA), gate: openWith(scriptA), record: recording("app", scriptA), standing: a, planned: a},
+		"nor has a closed gate with one":             {plan: planning("", scriptA), record: recording(scriptA)},
+		"as planned":                                 {plan: planning("app", scriptA), gate: openWith(scriptA), record: recording(scriptA), standing: a, planned: a},
 		"the gate's pins count, not the record's": {
-			plan: planning("app", scriptA), gate: openWith(scriptA, scriptB), record: recording("app", scriptA), standing: ab, planned: a, narrows: true,
+			plan: planning("app", scriptA), gate: openWith(scriptA, scriptB), record: recording(scriptA), standing: ab, planned: a, narrows: true,
 		},
 		"unless the gate's are lost": {
-			plan: planning("app", scriptA), gate: gate.State{Enabled: true}, record: recording("app", scriptA), standing: a, planned: a,
+			plan: planning("app", scriptA), gate: gate.State{Enabled: true}, record: recording(scriptA), standing: a, planned: a,
 		},
 		"a new pin": {
-			plan: planning("app", scriptA, scriptB), gate: openWith(scriptA), record: recording("app", scriptA), standing: a, planned: ab, widens: true,
+			plan: planning("app", scriptA, scriptB), gate: openWith(scriptA), record: recording(scriptA), standing: a, planned: ab, widens: true,
 		},
 		"a user that left the plan stays": {
-			plan: planning("api", scriptA), gate: openWith(scriptA), record: recording("app", scriptA), standing: a, planned: ruleWith("api app", scriptA), narrows: true,
+			plan: planning("api", scriptA), gate: openWith(scriptA), record: recording(scriptA), standing: a, planned: ruleWith("api app", scriptA), narrows: true,
 		},
 		"until a downgrade": {
-			plan: planning("", scriptA), gate: openWith(scriptA), record: recording("app", scriptA), downgrade: true, standing: a, widens: true,
+			plan: planning("", scriptA), gate: openWith(scriptA), record: recording(scriptA), downgrade: true, standing: a, widens: true,
 		},
 		"a trial": {
-			plan: planning("app", scriptA), gate: openWith(scriptA), record: recording("app", scriptA).trying(ab, "opened", soon), standing: a, planned: a, trial: ab,
+			plan: planning("app", scriptA), gate: openWith(scriptA), record: recording(scriptA).trying(ab, "opened", soon), standing: a, planned: a, trial: ab,
 		},
 		"a trial whose time is up": {
-			plan: planning("app", scriptA), gate: openWith(scriptA), record: recording("app", scriptA).trying(ab, "opened", noon), standing: a, planned: a,
+			plan: planning("app", scriptA), gate: openWith(scriptA), record: recording(scriptA).trying(ab, "opened", noon), standing: a, planned: a,
 		},
 		"a trial that the gate has overtaken": {
-			plan: planning("app", scriptA), gate: openWith(scriptA), record: recording("app", scriptA).trying(ab, "earlier", soon), standing: a, planned: a,
+			plan: planning("app", scriptA), gate: openWith(scriptA), record: recording(scriptA).trying(ab, "earlier", soon), standing: a, planned: a,
 		},
 		"a killed apply has passed no trial": {
 			plan: planning("app", scriptA), gate: openWith(scriptA), record: (&Record{Rule: Rule{Prefix: "r:"}}).trying(a, "opened", soon), planned: a, trial: a, narrows: true,
@@ -146,9 +146,9 @@ func TestChanges(t *testing.T) {
 	under := func(g gate.State, record *Record) Plan {
 		return NewPlan(planning("app", scriptA), g, record, noon, false)
 	}
-	standing := under(openWith(scriptA), recording("app", scriptA))
-	onTrial := under(openWith(scriptA), recording("app", scriptA).trying(ab, "opened", noon.Add(time.Second)))
-	forged := recording("app", scriptA, scriptB)
+	standing := under(openWith(scriptA), recording(scriptA))
+	onTrial := under(openWith(scriptA), recording(scriptA).trying(ab, "opened", noon.Add(time.Second)))
+	forged := recording(scriptA, scriptB)
 	forged.Scripts[scriptB.SHA1()] = []byte("return 'forged'")
 	narrow := plain
 	narrow.root.keys = []string{"~r:*", "~jobs:*"}
@@ -170,7 +170,7 @@ func TestChanges(t *testing.T) {
 		"as wanted":                       {want: standing.Kept(), account: account{user: behindA}},
 		"a flush":                         {want: standing.Kept(), account: account{user: behindA}, lacks: scriptA, steps: []step{{Kind: Load}}},
 		"a script that only the record has": {
-			want: under(openWith(scriptA, scriptB), recording("app", scriptA, scriptB)).Kept(), account: account{user: behindAB}, lacks: scriptB, steps: []step{{Kind: Load}},
+			want: under(openWith(scriptA, scriptB), recording(scriptA, scriptB)).Kept(), account: account{user: behindAB}, lacks: scriptB, steps: []step{{Kind: Load}},
 		},
 		"a stored text with another SHA": {
 			want: under(openWith(scriptA, scriptB), forged).Kept(), account: account{user: behindAB}, lacks: scriptB, steps: []step{{Load, errNoSource}},
@@ -188,7 +188,7 @@ func TestChanges(t *testing.T) {
 		"another database's, wanted":    {want: closed.Proposed(), account: account{user: behindA, otherDatabase: true}, steps: []step{{Raise, errOtherDatabase}}},
 		"another database's, and stray": {want: closed.Kept(), account: account{user: behindA, otherDatabase: true}},
 		"a dropped user waits for the gate": {
-			want: NewPlan(planning("", scriptA), openWith(scriptA), recording("app", scriptA), noon, true).Proposed(), account: account{user: behindA},
+			want: NewPlan(planning("", scriptA), openWith(scriptA), recording(scriptA), noon, true).Proposed(), account: account{user: behindA},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -338,7 +338,7 @@ func TestObject(t *testing.T) {
 			}
 			var record *Record
 			for _, state := range c.history {
-				fleet.Gate.State, record = c.history[0], recording("app", scriptA)
+				fleet.Gate.State, record = c.history[0], recording(scriptA)
 				fleet.Gate.History = append(fleet.Gate.History, gatekeeper.HistoryEntry{
 					Kind: gatekeeper.KindUpdate, Enabled: true, Change: gatekeeper.Change{Requirement: state.Requirement},
 				})

@@ -79,10 +79,11 @@ func inspect(ctx context.Context, node shards.Node, want Want) (NodeState, error
 	for i, loaded := range exists {
 		state.loaded[shas[i]] = loaded
 	}
-	if rediscall.Refused(err) && (want.Rule == nil || state.denied != nil) {
-		return state, nil
+	needsAnswer := want.Rule != nil && state.denied == nil
+	if needsAnswer || !rediscall.Refused(err) {
+		return state, err
 	}
-	return state, err
+	return state, nil
 }
 
 func queueUsers(ctx context.Context, pipe redis.Pipeliner, names []string) map[string]*redis.Cmd {
