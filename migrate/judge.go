@@ -111,8 +111,8 @@ func (ro *Rollout) judgeScripts(r *Result, s scope, f facts) {
 		expected.Promised = f.gate.Promised()
 	}
 	r.add(CheckScripts, slices.Concat(f.faults.Findings(), f.topology.Warnings(), f.scripts.Findings(expected))...)
-	ownsRecords := func(p verify.Publisher) bool { return p.Records > 0 }
-	if f.scripts.unused && f.fleet != nil && slices.ContainsFunc(f.fleet.roster.Stock(), ownsRecords) {
+	currentOwner := func(p verify.Publisher) bool { return p.State == verify.Current && p.Records > 0 }
+	if f.scripts.unused && f.fleet != nil && slices.ContainsFunc(f.fleet.roster.Stock(), currentOwner) {
 		r.add(CheckScripts, pin.Unused())
 	}
 }

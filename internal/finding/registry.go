@@ -276,8 +276,8 @@ var (
 	PruneKept = prune.add("prune-kept", "warn or unknown",
 		"Records were left, because no host confirms that their sandboxes are gone",
 		"Check that the plan is for this Redis. If their owner is gone, name it with `--dead`")
-	PruneOwnerAlive = prune.add("prune-owner-alive", "fail",
-		"An instance that was given as dead answers or writes",
+	PruneOwnerAlive = prune.add("prune-owner-alive", "fail or warn",
+		"An instance that was given as dead answers or writes. Other signs of life at its host only warn",
 		"Leave it out of `--dead`. Put back any deleted records with `--restore FILE --owner ID`")
 	PruneUnrecorded = prune.add("prune-unrecorded", "unknown",
 		"The history lacks the final count",

@@ -47,6 +47,10 @@ func (r *Result) LimitFindings(limit int, flags string) []finding.Finding {
 		return append(findings, r.about(finding.Unknown,
 			"max_orphaned may be exceeded: it is not known whether the sandboxes of "+prose.Count(r.NotKnown, "record")+" run",
 			cmp.Or(hint, "Their owners gave no list. `routegate audit"+flags+"` says why.")))
+	case r.Unchecked > 0 && len(r.unlisted) > 0:
+		return append(findings, r.about(finding.Warn,
+			"max_orphaned leaves out "+prose.Count(r.Unchecked, "record")+" of owners that run and give no list",
+			"Only stock E2B publishers say what they run, under the gRPC probe. For others, only the records of instances that have ended are counted."))
 	}
 	return findings
 }

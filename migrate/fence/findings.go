@@ -205,7 +205,7 @@ func (l Log) findings() []finding.Finding {
 	if resent > 0 {
 		findings = append(findings, finding.Finding{
 			Level: finding.Warn, Code: finding.PublisherRefused, Subject: subjectFence,
-			Message: "in the last hour, the fence refused " + prose.Count(resent, "delete") + " whose script a node had lost",
+			Message: "in the last hour, the fence refused " + prose.Count(resent, "delete") + " sent with EVAL, as publishers do once a node has lost their script",
 			Hint:    "Publishers never try again, so `routegate prune` has to remove those routes. `routegate watch --repin` reloads a lost script at once.",
 		})
 	}

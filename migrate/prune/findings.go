@@ -76,6 +76,14 @@ func (c Choice) Findings(flags string) []finding.Finding {
 			Hint: "Leave it out of --dead. `routegate prune" + flags + "` removes those of its routes that it confirms as orphans.",
 		})
 	}
+	for o := range c.dead {
+		if life := c.audit.Roster.Owners[o].HostLife; life != "" && len(c.Refused) == 0 {
+			findings = append(findings, finding.Finding{
+				Level: finding.Warn, Code: finding.PruneOwnerAlive, Subject: o.Name(), Message: o.Name() + " is given as dead, but " + life,
+				Hint: "Check that the process has ended. If it has not, `routegate prune --restore` puts its routes back.",
+			})
+		}
+	}
 	for _, name := range c.Unmatched {
 		findings = append(findings, finding.Finding{
 			Level: finding.Warn, Code: finding.PruneKept, Subject: name, Message: "no record names the instance " + name,

@@ -203,7 +203,7 @@ func TestAuditAndPreflightHoldOrphansToTheLimit(t *testing.T) {
 	w.run("prune", "--yes", "--backup", newBackup(t)).exits(0)
 	w.run("preflight", "--format", "text").exits(0).says(done)
 	hosts[0].Endpoint.Update(func(info *simfleet.Info) { info.NoList = true })
-	neverSaysDone(w.run("preflight", "--format", "text").exits(0))
+	neverSaysDone(w.run("preflight", "--format", "text").exits(0).says("max_orphaned leaves out"))
 }
 
 func TestAuditLimitUnderAProbeWithNoInstanceID(t *testing.T) {

@@ -59,7 +59,7 @@ func TestAScriptLostBehindTheFenceIsNamedAsTheCause(t *testing.T) {
 		f.run("apply").exits(0)
 		f.server.Do("SCRIPT", "FLUSH")
 		f.sendRefusedDelete(f.fleet[0].IP(), scriptWithFix.Source)
-		f.run("preflight").exits(1, "fail script-missing").says("whose script a node had lost").omits("pins other scripts", "routegate rollback")
+		f.run("preflight").exits(1, "fail script-missing").says("once a node has lost their script").omits("pins other scripts", "routegate rollback")
 		f.run("pin").exits(0)
 		f.run("preflight").exits(0, "warn publisher-refused").says("routegate prune").omits("pins other scripts", "routegate rollback")
 	})

@@ -96,7 +96,7 @@ func TestPruneOfALostHostWhoseIPWentToAnotherService(t *testing.T) {
 	w.stock.WebService(insideHost(1))
 	w.pruneNow().exits(0, "warn prune-kept").says("--dead "+lost[0]+" --reason 'why' --yes` (but its host is connected to Redis", "--dead "+lost[1])
 	w.holds(8)
-	w.pruneNow(lost...).exits(0).says(`"deleted": 4`, `"dead": true`)
+	w.pruneNow(lost...).exits(0, "warn prune-owner-alive").says(`"deleted": 4`, `"dead": true`, lost[0]+" is given as dead, but its host")
 	w.holds(4)
 	w.run("status").exits(0).says(`"pruned": 4`, "host lost")
 }
