@@ -46,11 +46,12 @@ test: server
 
 test-all: test-servers test-orchestrators test-tools
 
+# SKIP is a pattern of tests to leave out.
 test-servers:
 	.ci/fetch $(foreach server,$(SERVERS),$(firstword $(subst /, ,$(server))))
 	set -e; for server in $(SERVERS); do \
 	  echo "== $$server"; \
-	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) ./lua ./catalog ./internal/gate ./migrate/... ./internal/route ./internal/testbed/e2e; \
+	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) -skip '$(SKIP)' ./lua ./catalog ./internal/gate ./migrate/... ./internal/route ./internal/testbed/e2e; \
 	done
 
 # Kubernetes and Nomad run in a network namespace that has only loopback.
@@ -66,7 +67,7 @@ test-tools: server
 
 SEED ?= 1
 chaos: server
-	$(GOTEST) -parallel 4 -tags chaos -run TestChaos -v ./internal/testbed/e2e -chaos.seed $(SEED)
+	$(GOTEST) -parallel 4 -timeout 1h -tags chaos -run TestChaos -v ./internal/testbed/e2e -chaos.seed $(SEED) -chaos.heal-full
 
 fuzz: server
 	go test -run '^$$' -fuzz FuzzClassify -fuzztime 1m -fuzzminimizetime 20x ./internal/route

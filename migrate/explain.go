@@ -84,7 +84,7 @@ func (ro *Rollout) Explain(ctx context.Context, id string, cannotProbe error) Re
 	if record.Gone() && e.Route == "" {
 		hint := "Check the ID and the prefix. With a plan, explain asks the hosts whether the sandbox runs."
 		if ro.Verifier != nil {
-			hint = "No host that gave a list runs it either. Check the ID: the sandbox may have ended or be paused."
+			hint = "It may run on a host that gave no list, if a warning names one. Otherwise check the ID: the sandbox may have ended or be paused."
 		}
 		r.add(CheckRecords, finding.Finding{
 			Level: finding.Fail, Code: finding.RecordAbsent, Subject: key, Message: node.Addr + " has no record " + key, Hint: hint,

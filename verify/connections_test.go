@@ -138,7 +138,7 @@ func TestWithoutAnInventoryConnectionsMustBeSearched(t *testing.T) {
 func TestRefusedDeletes(t *testing.T) {
 	f := parallelFleet(t, plans.ProbeGRPC)
 	p := f.start(1, oldBuild("a"))
-	f.Refusals = []Refusal{{IP: netip.MustParseAddr(f.ip(1)), Count: 3, Age: 30 * time.Second}}
+	f.Refusals = []Refusal{{IP: netip.MustParseAddr(f.ip(1)), Count: 3, At: time.Now().Add(-30 * time.Second)}}
 	f.expect(fail, "1 outdated", finding.PublisherOutdated, finding.PublisherRefused)
 
 	p.Update(func(info *simfleet.Info) { info.Version, info.Started = newVersion, time.Now() })

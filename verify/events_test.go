@@ -61,7 +61,7 @@ func TestALostHostsIPGoesToAnotherService(t *testing.T) {
 			f.wroteFixed("lost", f.ip(2), time.Hour)
 			f.expect(pass, "1 current, 1 silent", finding.PublisherSilent)
 
-			f.Refusals = []Refusal{{IP: netip.MustParseAddr(f.ip(2)), Count: 1, Age: time.Second}}
+			f.Refusals = []Refusal{{IP: netip.MustParseAddr(f.ip(2)), Count: 1, At: time.Now().Add(-time.Second)}}
 			f.expect(unknown, "1 current, 1 unknown", finding.PublisherStillWriting, finding.PublisherRefused)
 		})
 	}

@@ -49,6 +49,6 @@ type Client struct {
 type Refusal struct {
 	IP    netip.Addr
 	Count int
-	// Age is the time since the last one.
-	Age time.Duration
+	// At is when the last one happened.
+	At time.Time
 }

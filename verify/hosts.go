@@ -43,7 +43,7 @@ func hostsOf(p *population) hosts {
 		note(client.IP, host{lastCommand: p.began.Add(-client.Idle), lastConnect: p.began.Add(-client.NewestAge)})
 	}
 	for _, refusal := range p.Refusals {
-		note(refusal.IP, host{refusedAt: p.began.Add(-refusal.Age)})
+		note(refusal.IP, host{refusedAt: refusal.At})
 	}
 	return all
 }

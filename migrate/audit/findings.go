@@ -94,7 +94,7 @@ func (r *Result) missing(level finding.Level, flags string) []finding.Finding {
 			byHost[found.RunsOn] = append(byHost[found.RunsOn], found.SandboxID)
 		}
 	}
-	hint := "Each answers 502 until it is restarted, since a route is written only once. `routegate explain" + flags + " ID` shows one."
+	hint := "Each answers 502. Unless `routegate watch --heal` puts its route back within 30 seconds, restart it. `routegate explain" + flags + " ID` shows one."
 	if r.Right == 0 {
 		hint = "No route at all is right: check the prefix, the database and that the plan is for this Redis."
 	}

@@ -36,10 +36,13 @@ type Log struct {
 	Refusals []Refusal
 	// Unread counts the nodes whose log cannot be read.
 	Unread int
+	// readAt is the time from which the refusals' ages count.
+	readAt time.Time
 }
 
 // readLog reads ACL LOG on every usable node, and returns the refusals of the last while, by address.
 func readLog(ctx context.Context, nodes []shards.Node, rule Rule, since time.Time) Log {
+	readAt := time.Now()
 	logs, errs := make([][]any, len(nodes)), make([]error, len(nodes))
 	shards.Each(nodes, func(i int) {
 		if nodes[i].Err == nil {
@@ -49,6 +52,7 @@ func readLog(ctx context.Context, nodes []shards.Node, rule Rule, since time.Tim
 	return Log{
 		Refusals: refusedHosts(slices.Concat(logs...), rule, time.Since(since)),
 		Unread:   len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })),
+		readAt:   readAt,
 	}
 }
 
@@ -57,7 +61,7 @@ func (l Log) Unpinned() []verify.Refusal {
 	var unpinned []verify.Refusal
 	for _, refusal := range l.Refusals {
 		if !refusal.Resent && refusal.Age < verify.QuietTime {
-			unpinned = append(unpinned, verify.Refusal{IP: refusal.IP, Count: refusal.Count, Age: refusal.Age})
+			unpinned = append(unpinned, verify.Refusal{IP: refusal.IP, Count: refusal.Count, At: l.readAt.Add(-refusal.Age)})
 		}
 	}
 	return unpinned

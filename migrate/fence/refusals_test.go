@@ -43,7 +43,7 @@ func TestRefusalsByHost(t *testing.T) {
 		got := ""
 		for _, refusal := range reviewed.Refused() {
 			got += fmt.Sprintf("%s=%d ", refusal.IP, refusal.Count)
-			if refusal.Age < 0 || refusal.Age > time.Minute {
+			if age := time.Since(refusal.At); age < 0 || age > time.Minute {
 				t.Errorf("%+v", refusal)
 			}
 		}

@@ -53,7 +53,7 @@ func (r Repair) String() string {
 	}
 	line := fmt.Sprintf("%s put back the route of %s to %s after %s", at, r.SandboxID, r.Owner.IP, r.Missed.Round(time.Millisecond))
 	if r.Sender != nil {
-		line += fmt.Sprintf("; probably a late delete from %s (instance %s)", r.Sender.IP, r.Sender.ID)
+		line += fmt.Sprintf("; if that was a late delete, it likely came from %s (instance %s)", r.Sender.IP, r.Sender.ID)
 	}
 	return line
 }

@@ -32,7 +32,7 @@ func TestHealPutsBackALateDelete(t *testing.T) {
 	}
 	check(t, h.process.Signal(syscall.SIGTERM))
 	o := h.wait().exits(0)
-	sender := fmt.Sprintf("probably a late delete from %s (instance %s)", w.old.Endpoint.IP(), w.old.Instance)
+	sender := fmt.Sprintf("a late delete, it likely came from %s (instance %s)", w.old.Endpoint.IP(), w.old.Instance)
 	if strings.Count(o.stdout, sender) != 2 || strings.Contains(o.stdout+o.stderr, simfleet.Secret) {
 		o.fail("want the sender named twice, and no secret")
 	}
@@ -291,7 +291,7 @@ func TestHealKeepsItsRecordsThroughAReload(t *testing.T) {
 	h.await("the plan has changed")
 	check(t, w.fixed.Endpoint.Restart())
 	h.awaitRoute(m.next, m.route)
-	h.await("probably a late delete from " + w.old.Endpoint.IP())
+	h.await("a late delete, it likely came from " + w.old.Endpoint.IP())
 }
 
 // A host is asked only every 20 s about a loss that is no late delete. So each case is set up in turn, and all share one wait.

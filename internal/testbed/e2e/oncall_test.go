@@ -184,7 +184,7 @@ func (i *incident) follow(beginning string) outcome {
 		i.t.Fatalf("the page has no routegate %s, only %q", beginning, i.commands)
 	}
 	i.ran = append(i.ran, i.commands[at])
-	local := strings.NewReplacer("SANDBOX", i.vm.Sandbox, "INSTANCE", i.host.Instance, "lost-host.jsonl", filepath.Join(i.dir, "lost-host.jsonl"))
+	local := strings.NewReplacer("SANDBOX", i.vm.Sandbox, "INSTANCE.jsonl", filepath.Join(i.dir, "lost-host.jsonl"), "INSTANCE", i.host.Instance)
 	args := shellWords(local.Replace(i.commands[at]))
 	if beginning == "prune --yes" {
 		// The dated backup would go into the source tree.

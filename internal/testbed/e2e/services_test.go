@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 )
@@ -45,7 +47,9 @@ func TestAServiceThatHidesReplicasAndFailovers(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
 	replica := primary.AddReplica()
-	routetest.Set{Owner: "a", Legacy: 5000}.Write(t, primary.Client)
+	// Other keys make the scan take several pages. Each record costs round trips, since the facade does not pipeline.
+	routetest.Set{Owner: "a", Legacy: 500}.Write(t, primary.Client)
+	routetest.Batch(t, primary.Client, 4500, func(pipe redis.Pipeliner, i int) { pipe.Set(t.Context(), "other:"+strconv.Itoa(i), "", 0) })
 	primary.Do("WAIT", "1", "10000")
 	service := redistest.NewFacade(t, primary.Addr, enterpriseInfo)
 	run(t, nil, "pin", "--redis", service.Addr).exits(0, "warn redis-unseen").says("hides its replicas", "no replication ID")
@@ -56,7 +60,7 @@ func TestAServiceThatHidesReplicasAndFailovers(t *testing.T) {
 		service.SwitchTo(replica.Addr)
 		return redistest.Forward
 	}))
-	o := run(t, nil, "scan", "--redis", service.Addr).exits(0, "warn redis-unseen").counts(0, 5000, 0)
+	o := run(t, nil, "scan", "--redis", service.Addr).exits(0, "warn redis-unseen").counts(0, 500, 0)
 	if replica.Info("cmdstat_scan") == "" {
 		o.fail("the scan ended before the failover")
 	}
