@@ -250,6 +250,11 @@ func TestChaosHealStorm(t *testing.T) {
 	d := f.settled(calm, 42*time.Second)
 	fmt.Printf("with --heal: %s\n  and of those that met the failover: %s\n  %d put back, %d taken back so far\n", d, f.damage(metFailover),
 		strings.Count(h.stdout.String(), "put back the route"), strings.Count(h.stdout.String(), "took back the route"))
+	for lives := range slices.Chunk(calm, len(calm)/50) {
+		if part := f.damage(lives); !part.none() {
+			t.Logf("of those that began from %s on: %s", lives[0].began.Sub(began).Round(time.Second), part)
+		}
+	}
 	expect.Equal(t, "the damage", d, damage{running: d.running})
 	for _, p := range f.fleet {
 		if calls, took := p.ListCalls(), time.Since(began); calls > 1+int(took/time.Second) {
