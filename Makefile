@@ -1,8 +1,8 @@
 TOOLS := $(CURDIR)/.tools
 SERVERS ?= redis-6.2/bin/redis-server redis-7/bin/redis-server redis-8/bin/redis-server valkey-9/bin/valkey-server
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-# Most tests wait on servers, so more of them run at once than there are cores.
-GOTEST := go test -count=1 -parallel 8 -timeout 15m
+# Most tests wait on servers, so more of them run at once than there are cores. SKIP is a pattern of tests to leave out.
+GOTEST := go test -count=1 -parallel 8 -timeout 15m -skip "$$SKIP"
 
 ifdef ROUTEGATE_TEST_SERVER
 else ifneq ($(shell command -v redis-server),)
@@ -46,12 +46,11 @@ test: server
 
 test-all: test-servers test-orchestrators test-tools
 
-# SKIP is a pattern of tests to leave out.
 test-servers:
 	.ci/fetch $(foreach server,$(SERVERS),$(firstword $(subst /, ,$(server))))
 	set -e; for server in $(SERVERS); do \
 	  echo "== $$server"; \
-	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) -skip '$(SKIP)' ./lua ./catalog ./internal/gate ./migrate/... ./internal/route ./internal/testbed/e2e; \
+	  ROUTEGATE_TEST_SERVER=$(TOOLS)/$$server $(GOTEST) ./lua ./catalog ./internal/gate ./migrate/... ./internal/route ./internal/testbed/e2e; \
 	done
 
 # Kubernetes and Nomad run in a network namespace that has only loopback.
