@@ -53,19 +53,22 @@ func (f stockFleet) connectFrom(host string) *redis.Client {
 	return client
 }
 
+// This runs alone: the winner must end before the request that the loser is held at times out.
 func TestAnApplyThatLosesTheRaceLeavesTheWinnersFence(t *testing.T) {
-	withFence(t, func(f stockFleet) {
-		f.intercept()
-		next := f.pinning(scriptWithFix, changedScript)
-		winner := func() { next.run("apply").exits(0) }
-		f.meanwhile([]string{"apply"}, word("setuser"), 1, winner).exits(1, "fail gate-other-plan")
-		f.requireAllowed(changedScript, true)
+	f, ok := fencedFleet(standalone(t))
+	if !ok {
+		return
+	}
+	f.intercept()
+	next := f.pinning(scriptWithFix, changedScript)
+	winner := func() { next.run("apply").exits(0) }
+	f.meanwhile([]string{"apply"}, word("setuser"), 1, winner).exits(1, "fail gate-other-plan")
+	f.requireAllowed(changedScript, true)
 
-		next.run("apply", "--downgrade").exits(0)
-		f.run("apply", "--downgrade").exits(0)
-		f.meanwhile([]string{"apply"}, word("hgetall"), 2, winner).exits(1, "fail gate-other-plan")
-		f.requireAllowed(changedScript, true)
-	})
+	next.run("apply", "--downgrade").exits(0)
+	f.run("apply", "--downgrade").exits(0)
+	f.meanwhile([]string{"apply"}, word("hgetall"), 2, winner).exits(1, "fail gate-other-plan")
+	f.requireAllowed(changedScript, true)
 }
 
 func TestTheFenceIsHeldToTheGatesPins(t *testing.T) {
