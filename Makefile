@@ -33,10 +33,11 @@ dist:
 	done
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
+# The linter's shared cache can report the files of another checkout, so each checkout has its own.
 lint:
 	.ci/fetch lint
 	go vet -tags bench,chaos,orchestrators,tools ./...
-	$(TOOLS)/lint/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE=$(TOOLS)/lint-cache $(TOOLS)/lint/bin/golangci-lint run
 
 server:
 	@$(if $(filter $(TOOLS)/redis/%,$(ROUTEGATE_TEST_SERVER)),.ci/fetch redis,true)
