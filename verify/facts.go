@@ -14,6 +14,8 @@ import (
 const (
 	// clockSlack is how far a publisher's clock may be behind, where its start is compared with a write.
 	clockSlack = 5 * time.Minute
+	// writeSlack is how far off the time of a write may be, which is worked out from a TTL.
+	writeSlack = time.Second
 	// switchTime is how long a publisher may take to follow the opening of the gate.
 	switchTime = 10 * time.Second
 )
@@ -97,6 +99,16 @@ func (j *judging) tried(i *instance) bool {
 	})
 }
 
+// heirOf returns the successor whose list speaks for an instance's sandboxes, or nil. Only a stock publisher
+// ends its predecessor's before it answers. Routes are deleted on its word, so no slow clock is allowed for.
+func (j *judging) heirOf(i *instance) *instance {
+	next, _ := j.successorOf(i)
+	if j.states[i] != Replaced || i.heartbeat != nil || next.heartbeat != nil || i.livedAfter(next.answer.Started, writeSlack) {
+		return nil
+	}
+	return next
+}
+
 // successorOf returns the one later instance as which an instance's address always answers.
 // If others answer there and none is sure to be that, doubt says why.
 func (j *judging) successorOf(i *instance) (successor *instance, doubt string) {
@@ -113,7 +125,6 @@ func (j *judging) successorOf(i *instance) (successor *instance, doubt string) {
 		return nil, ""
 	}
 	next := others[0]
-	started := next.answer.Started
 	switch {
 	case len(others) > 1:
 		return nil, "its host answers as several other instances"
@@ -127,7 +138,7 @@ func (j *judging) successorOf(i *instance) (successor *instance, doubt string) {
 		return nil, "it gives a loopback address, which may mean any machine"
 	case !oneHost(next.addresses):
 		return nil, "the instance at its address answers at other hosts too"
-	case !started.IsZero() && i.lastLife().After(started.Add(clockSlack)):
+	case i.livedAfter(next.answer.Started, clockSlack), i.livedAfter(next.held.FirstWrite, writeSlack):
 		return nil, "the instance at its address was already running when it last wrote"
 	}
 	return next, ""

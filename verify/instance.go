@@ -75,6 +75,11 @@ func (i *instance) lastLife() time.Time {
 	return route.Later(i.held.LastWrite, i.heartbeat.Seen)
 }
 
+// livedAfter reports whether it showed life more than slack after a moment, if that is known.
+func (i *instance) livedAfter(moment time.Time, slack time.Duration) bool {
+	return !moment.IsZero() && i.lastLife().After(moment.Add(slack))
+}
+
 // worstReport lets no report hide another: each must be current.
 func (i *instance) worstReport(requirement gate.Requirement) (worst report, standing gate.Standing) {
 	rank := map[gate.Standing]int{gate.Current: 0, gate.Undecided: 1, gate.Outdated: 2}

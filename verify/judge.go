@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -81,13 +82,12 @@ func (j *judging) standings() map[route.Owner]Standing {
 		if !standing.Reports {
 			standing.HostLife = j.hosts.at(i.ips()).life(j.began)
 		}
-		if standing.State == Replaced {
-			if successor, _ := j.successorOf(i); i.heartbeat == nil && successor.heartbeat == nil {
-				standing.Successor = successor.key()
-			}
+		if heir := j.heirOf(i); heir != nil {
+			standing.Successor = heir.key()
 		}
 		for _, o := range i.owners {
 			standing.printable = j.mask.name(o.Name()) == o.Name()
+			standing.Misaddressed = i.probed && j.isAnothersHost(o.IP, i)
 			standings[o] = standing
 			if i.live() && (o.ID == "" || o.ID != i.id) {
 				byAddress := standing
@@ -98,6 +98,16 @@ func (j *judging) standings() map[route.Owner]Standing {
 		}
 	}
 	return standings
+}
+
+// isAnothersHost reports whether the IP in an instance's records is one at which only other instances answer.
+func (j *judging) isAnothersHost(text string, i *instance) bool {
+	ip, err := netip.ParseAddr(text)
+	if err != nil || (ip.IsLoopback() && j.hasRemoteHosts) {
+		return false
+	}
+	there := j.hosts[ip.Unmap()].reporting
+	return len(there) > 0 && !slices.Contains(there, i)
 }
 
 func comparePublishers(a, b Publisher) int {

@@ -52,8 +52,6 @@ type Publisher struct {
 	Reports bool `json:"-"`
 	// Heartbeat is set if it sends heartbeats, and so follows the gate.
 	Heartbeat bool `json:"-"`
-	// Closed is set if its address refuses connections, or it has none yet.
-	Closed bool `json:"-"`
 	// IPs are the addresses of its host.
 	IPs []netip.Addr `json:"-"`
 	// Owners are those whose records it accounts for.
@@ -80,6 +78,9 @@ func (p Publisher) Blocks() bool {
 	return (p.State == Outdated && !p.awaitsDeploy) || p.State == Unknown
 }
 
+// Pending reports whether it is a workload that has no host yet.
+func (p Publisher) Pending() bool { return p.Addr == "" && len(p.Workloads) > 0 }
+
 // Standing is what a round knows of the owner of some records.
 type Standing struct {
 	State State
@@ -91,8 +92,9 @@ type Standing struct {
 	ByAddress bool
 	// Lister is the key in Lists of the owner itself.
 	Lister string
-	// Successor is the key in Lists of the instance that has replaced it, if neither sends
-	// heartbeats. Only a stock publisher ends its predecessor's sandboxes before it answers.
+	// Misaddressed is set if the records lead to another publisher's host than the one at which the owner answers.
+	Misaddressed bool
+	// Successor is the key in Lists of the instance that has replaced it, if that one's list speaks for its sandboxes.
 	Successor string
 	// Active is set if it wrote a record or a heartbeat within QuietTime.
 	Active bool

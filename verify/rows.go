@@ -104,7 +104,7 @@ func (j *judging) unplaced() []*address {
 }
 
 func (j *judging) describe(r *row) Publisher {
-	p := Publisher{State: r.state, problem: r.problem, Closed: len(r.addresses) > 0}
+	p := Publisher{State: r.state, problem: r.problem}
 	var ids, sources, workloads, spellings []string
 	var addr string
 	for _, i := range r.instances {
@@ -141,9 +141,7 @@ func (j *judging) describe(r *row) Publisher {
 			}
 		}
 		p.IPs = append(p.IPs, at.ips()...)
-		p.Closed = p.Closed && (at.refuses() || at.addr.Host == "" || len(j.answering[at]) > 0)
 	}
-	p.Closed = p.Closed && !p.Reports
 	p.Addr, p.Aliases, p.Sources, p.Workloads = j.mask.name(addr), j.mask.names(spellings), j.mask.names(sources), j.mask.names(workloads)
 	if ids = j.mask.names(ids); len(ids) == 1 {
 		p.Instance = ids[0]

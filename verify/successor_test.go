@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/routegate/internal/finding"
+	"example.com/routegate/internal/route"
 	"example.com/routegate/internal/simfleet"
 	"example.com/routegate/plans"
 )
@@ -90,4 +91,20 @@ func TestASilentHeartbeatCanBeWaivedOrReplaced(t *testing.T) {
 	f.expect(pass, "2 current, 1 replaced", finding.PublisherReplaced)
 	f.Heartbeats[0].Seen = time.Now().Add(-20 * time.Second)
 	f.expect(pass, "2 current, 1 silent", finding.PublisherSilent)
+}
+
+func TestAnInstanceThatRanBesideAnOwnerHasNotReplacedIt(t *testing.T) {
+	f := parallelFleet(t, plans.ProbeGRPC)
+	f.list(f.start(1, startedAt(newBuild("new"), ago(11*time.Minute))).Addr())
+	f.wroteLegacy("old", f.ip(1), 10*time.Minute)
+	old, successor := route.Owner{ID: "old", IP: f.ip(1)}, route.Owner{ID: "new", IP: f.ip(1)}
+
+	f.Owners[successor] = route.Holdings{Records: 1, FirstWrite: ago(9 * time.Minute)}
+	roster := f.expect(pass, "1 current, 1 replaced", finding.PublisherReplaced)
+	if heir := roster.Owners[old].Successor; heir != "" {
+		t.Errorf("only a slow clock explains the order, and yet the list of %q would delete routes", heir)
+	}
+
+	f.Owners[successor] = route.Holdings{Records: 1, FirstWrite: ago(10*time.Minute + 30*time.Second)}
+	f.expect(unknown, "1 current, 1 unknown", finding.PublisherAmbiguous)
 }

@@ -32,6 +32,8 @@ type Holdings struct {
 	Legacy, NeverExpire int
 	// LastExpiry is when the last of those that expire does so.
 	LastExpiry time.Time
+	// FirstWrite is when the oldest of those that expire was written. Only a TTL dates a write by Redis's clock.
+	FirstWrite time.Time
 	Writes
 }
 
@@ -41,6 +43,7 @@ func (h *Holdings) Add(other Holdings) {
 	h.Legacy += other.Legacy
 	h.NeverExpire += other.NeverExpire
 	h.LastExpiry = Later(h.LastExpiry, other.LastExpiry)
+	h.FirstWrite = Earlier(h.FirstWrite, other.FirstWrite)
 	h.Merge(other.Writes)
 }
 
@@ -74,6 +77,14 @@ func (w *Writes) Merge(other Writes) {
 // Later returns the later of two times.
 func Later(a, b time.Time) time.Time {
 	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Earlier returns the earlier of two times. A zero time is not known, and loses.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
 		return b
 	}
 	return a

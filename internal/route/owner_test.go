@@ -25,9 +25,9 @@ func TestOnlyALifecycleIDWithoutAPlacementShowsTheFix(t *testing.T) {
 
 func TestHoldingsAddUpInEitherOrder(t *testing.T) {
 	early, late := time.Unix(1e9, 0), time.Unix(2e9, 0)
-	a := route.Holdings{Records: 2, Legacy: 2, NeverExpire: 1, Writes: route.Writes{LastWrite: early, LastLegacyWrite: early}}
-	b := route.Holdings{Records: 1, Writes: route.Writes{LastWrite: late, ShowsFix: true, LastFixWrite: late}}
-	want := route.Holdings{Records: 3, Legacy: 2, NeverExpire: 1, Writes: route.Writes{LastWrite: late, LastLegacyWrite: early, ShowsFix: true, LastFixWrite: late}}
+	a := route.Holdings{Records: 2, Legacy: 2, NeverExpire: 1, FirstWrite: early, Writes: route.Writes{LastWrite: early, LastLegacyWrite: early}}
+	b := route.Holdings{Records: 1, FirstWrite: late, Writes: route.Writes{LastWrite: late, ShowsFix: true, LastFixWrite: late}}
+	want := route.Holdings{Records: 3, Legacy: 2, NeverExpire: 1, FirstWrite: early, Writes: route.Writes{LastWrite: late, LastLegacyWrite: early, ShowsFix: true, LastFixWrite: late}}
 	for _, pair := range [][2]route.Holdings{{a, b}, {b, a}} {
 		got := pair[0]
 		got.Add(pair[1])

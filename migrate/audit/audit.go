@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,82 +14,6 @@ import (
 	"example.com/routegate/migrate/spool"
 	"example.com/routegate/verify"
 )
-
-// Route is a sandbox whose route is wrong, or a record that is an orphan.
-type Route struct {
-	SandboxID string `json:"sandbox_id"`
-	State     State  `json:"state"`
-	// RunsOn is the address of the publisher that lists the sandbox.
-	RunsOn string `json:"runs_on,omitempty"`
-	// Owner is the one that the record names.
-	Owner route.Owner `json:"owner,omitzero"`
-
-	// entry is the record as the scan saw it. It has no group if there was none.
-	entry spool.Entry
-	// runner and execution are of the list entry, and lister is the list that speaks for the record's owner.
-	runner, execution, lister string
-}
-
-// Counts are of records, but for Missing, which counts running sandboxes whose route is missing or leads elsewhere.
-type Counts struct {
-	Right     int `json:"right"`
-	Missing   int `json:"missing"`
-	Confirmed int `json:"confirmed_orphans"`
-	Presumed  int `json:"presumed_orphans"`
-	NotKnown  int `json:"unknown"`
-	Unchecked int `json:"unchecked"`
-	// NeverExpire counts some of the orphans.
-	NeverExpire int `json:"orphans_without_expiry"`
-}
-
-// Orphans counts the confirmed and the presumed.
-func (c Counts) Orphans() int { return c.Confirmed + c.Presumed }
-
-func (c *Counts) add(state State, records, neverExpire int) {
-	switch state {
-	case Right:
-		c.Right += records
-	case Missing, Elsewhere:
-		c.Missing += records
-	case Confirmed:
-		c.Confirmed += records
-	case Presumed:
-		c.Presumed += records
-	case NotKnown:
-		c.NotKnown += records
-	case Unchecked:
-		c.Unchecked += records
-	}
-	if state.Orphan() {
-		c.NeverExpire += neverExpire
-	}
-}
-
-// Result is what an audit has established.
-type Result struct {
-	Counts
-	// Running counts the sandboxes that the lists name, and Hosts the lists.
-	Running int `json:"running"`
-	Hosts   int `json:"hosts"`
-	// Complete is set if every publisher that may run a sandbox gave its list.
-	Complete bool `json:"complete"`
-	// Routes are the wrong ones and the orphans, by host.
-	Routes []Route `json:"routes"`
-
-	// Faults and Err say why the records could not be read again. Every count is then in doubt.
-	Faults shards.Faults `json:"-"`
-	Err    error         `json:"-"`
-	// Roster is the one that it rests on.
-	Roster verify.Roster `json:"-"`
-
-	prefix string
-	index  *index
-	states map[string]State
-	// undecided counts, by owner, the records that are NotKnown or Presumed.
-	undecided map[route.Owner]int
-	// unlisted says, by address, why a publisher's list could not be had.
-	unlisted map[string]string
-}
 
 // Job is the records of a complete scan, and a roster with lists that was made after it.
 type Job struct {
@@ -140,34 +63,11 @@ func Run(ctx context.Context, job Job) *Result {
 	return r
 }
 
-// Host is where the sandbox runs, or for an orphan where its record leads.
-func (r Route) Host() string { return cmp.Or(r.RunsOn, r.Owner.IP) }
-
-// Sound reports whether the orphans that it names can be relied on.
-func (r *Result) Sound() bool { return r.Roster.Complete && r.Err == nil && !r.Faults.Block() }
-
-func (r *Result) noteList(list verify.List) {
-	if list.Usable() {
-		r.Hosts++
-	} else {
-		r.unlisted[list.Addr] = cmp.Or(list.Problem, noListCall)
-	}
-}
-
-const noListCall = "it has no call for that"
-
-// unasked returns the publishers that did not answer, and may run sandboxes. A stock one closes its port only after its last.
-func (r *Result) unasked() []verify.Publisher {
-	return slices.DeleteFunc(slices.Clone(r.Roster.Publishers), func(p verify.Publisher) bool {
-		return p.Reports || p.State == verify.Replaced || p.State == verify.Waived || (p.Closed && p.Records == 0)
-	})
-}
-
 // compare counts what is plain at the first look, and returns the routes that need another.
 func (r *Result) compare(job Job) (suspects []Route) {
 	type known struct {
 		facts
-		// own is the owner's key in the lists, and lister that of the list which speaks for it.
+		// own is the list that can show the route to be right, and lister the one that speaks for its owner.
 		own, lister string
 	}
 	owners, writesHere := map[*spool.Group]known{}, job.Roster.WritesHere()
@@ -176,7 +76,7 @@ func (r *Result) compare(job Job) (suspects []Route) {
 			owner, seen := owners[e.Group]
 			if !seen {
 				owner.facts, owner.lister = ownerFacts(e.Owner, job.Roster, writesHere)
-				owner.own = job.Roster.Owners[e.Owner].Lister
+				owner.own = r.voucher(e.Owner)
 				owners[e.Group] = owner
 			}
 			id, f := strings.TrimPrefix(e.Key, job.Prefix), owner.facts
@@ -200,6 +100,9 @@ func (r *Result) compare(job Job) (suspects []Route) {
 				r.undecided[e.Owner]++
 			default:
 				r.add(state, 1, 0)
+				if f.ownerless {
+					r.ownerless++
+				}
 			}
 		}
 		return nil
@@ -217,6 +120,14 @@ func (r *Result) compare(job Job) (suspects []Route) {
 	return suspects
 }
 
+// voucher is the list that can show an owner's routes to be right, or "".
+func (r *Result) voucher(o route.Owner) string {
+	if standing := r.Roster.Owners[o]; !standing.Misaddressed {
+		return standing.Lister
+	}
+	return ""
+}
+
 func (r *Result) suspect(state State, e spool.Entry, running *place, lister string) Route {
 	e.Key, e.ExecutionID, e.LifecycleID = strings.Clone(e.Key), strings.Clone(e.ExecutionID), ""
 	found := Route{SandboxID: strings.TrimPrefix(e.Key, r.prefix), State: state, entry: e, lister: lister}
@@ -227,100 +138,6 @@ func (r *Result) suspect(state State, e spool.Entry, running *place, lister stri
 		found.RunsOn, found.runner, found.execution = r.Roster.Lists[running.lister].Addr, running.lister, running.Execution
 	}
 	return found
-}
-
-// stillRecordedSo keeps the suspects whose key holds what the scan saw. The
-// expiry does not count: a replica of Redis 6.2 that has taken over has a later one.
-func (r *Result) stillRecordedSo(job Job, suspects []Route) []Route {
-	if len(suspects) == 0 {
-		return nil
-	}
-	byKey := make(map[string]*Route, len(suspects))
-	for i := range suspects {
-		byKey[suspects[i].entry.Key] = &suspects[i]
-	}
-	changed := map[*Route]bool{}
-	faults := job.Reread(slices.Collect(maps.Keys(byKey)), func(now *scan.Record) {
-		s := byKey[now.Key]
-		if same := (s.State == Missing && now.Gone()) || (s.State != Missing && s.entry.SameValue(now)); !same {
-			changed[s] = true
-		}
-	})
-	if r.Faults = append(r.Faults, faults...); faults.Block() {
-		return nil
-	}
-	var kept []Route
-	for i := range suspects {
-		if !changed[&suspects[i]] {
-			kept = append(kept, suspects[i])
-		}
-	}
-	return kept
-}
-
-// stillListedSo keeps the suspects of which the hosts say the same as before.
-func (r *Result) stillListedSo(job Job, suspects []Route) []Route {
-	asked := map[string]bool{}
-	for _, s := range suspects {
-		asked[s.runner], asked[s.lister] = true, true
-	}
-	delete(asked, "")
-	if len(asked) == 0 {
-		return suspects
-	}
-	lists := job.Relist(slices.Collect(maps.Keys(asked)))
-	for lister := range asked {
-		if !lists[lister].Usable() {
-			r.unlisted[r.Roster.Lists[lister].Addr] = cmp.Or(lists[lister].Problem, "it stopped answering")
-		}
-	}
-	now := newIndex(lists, job.Only)
-	return slices.DeleteFunc(suspects, func(s Route) bool {
-		switch {
-		case s.runner != "" && !lists[s.runner].Usable(), s.lister != "" && !lists[s.lister].Usable():
-			if s.State != Missing {
-				r.NotKnown++
-				r.undecided[s.Owner]++
-			}
-			return true
-		case s.State == Confirmed:
-			return now.mentions(s.SandboxID, s.entry.ExecutionID)
-		}
-		stillRuns := now.has(s.runner, s.SandboxID, s.execution) && now.places[s.SandboxID].running() != nil
-		return !stillRuns || now.has(r.Roster.Owners[s.Owner].Lister, s.SandboxID, s.entry.ExecutionID)
-	})
-}
-
-// StateOf gives the state of a record that is an orphan or leads elsewhere, and "" for any other.
-func (r *Result) StateOf(e *spool.Entry) State { return r.states[strings.TrimPrefix(e.Key, r.prefix)] }
-
-// Mentioned reports whether any publisher lists a record's sandbox or execution.
-func (r *Result) Mentioned(e *spool.Entry) bool {
-	return r.index.mentions(strings.TrimPrefix(e.Key, r.prefix), e.ExecutionID)
-}
-
-// Verdict is the state of the one sandbox that was audited, or "" if it has no record and does not run.
-func (r *Result) Verdict() State {
-	switch {
-	case len(r.Routes) > 0:
-		return r.Routes[0].State
-	case r.Right > 0:
-		return Right
-	case r.NotKnown > 0:
-		return NotKnown
-	case r.Unchecked > 0:
-		return Unchecked
-	}
-	return ""
-}
-
-// RunsOn gives the address of a publisher that lists a sandbox, or "".
-func (r *Result) RunsOn(sandbox string) string {
-	first := r.index.places[sandbox]
-	if first == nil {
-		return ""
-	}
-	return r.Roster.Lists[cmp.Or(first.running(), first).lister].Addr
 }
 
 // Estimate counts the records by their owners alone, for a round that has no lists.
@@ -335,27 +152,4 @@ func Estimate(owners map[route.Owner]route.Holdings, roster verify.Roster) *Resu
 		}
 	}
 	return r
-}
-
-// Reread is a Job's Reread on a real Redis. It follows a failover.
-func Reread(ctx context.Context, pool *shards.Pool, keys []string, visit func(*scan.Record)) shards.Faults {
-	_, faults := pool.Steady(ctx, shards.Primaries, func(t shards.Topology) shards.Faults {
-		for _, node := range t.Serving() {
-			if node.Err != nil {
-				continue
-			}
-			own := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !node.Owns(key) })
-			err := scan.ReadKeys(ctx, node, own, func(records []scan.Record) error {
-				for i := range records {
-					visit(&records[i])
-				}
-				return nil
-			})
-			if err != nil {
-				return shards.Faults{node.Fault(err)}
-			}
-		}
-		return nil
-	})
-	return faults
 }

@@ -21,7 +21,17 @@ const namedSandboxes = 3
 // Findings pass only if every list was had, no route is missing, and the orphans are within their limit.
 // flags are those that another command needs to reach the same plan and Redis.
 func (r *Result) Findings(mostOrphans int, flags string) []finding.Finding {
-	findings := slices.Concat(r.Doubts(), r.Unlisted(finding.Unknown, flags), r.missing(finding.Fail, flags), r.leftBy(verify.Replaced, verify.Waived).findings(finding.Warn, flags))
+	findings := slices.Concat(
+		r.Doubts(), r.Unlisted(finding.Unknown, flags), r.waived(), r.missing(finding.Fail, flags),
+		r.leftBy(verify.Replaced, verify.Waived).findings(finding.Warn, flags),
+	)
+	if r.ownerless > 0 {
+		findings = append(findings, finding.Finding{
+			Level: finding.Unknown, Code: finding.RecordsUnverifiable, Subject: r.prefix,
+			Message: "no host can speak for " + prose.Count(r.ownerless, "record") + " with no owner",
+			Hint:    "`routegate list" + flags + "` shows them, with an empty owner. prune never removes those: let them expire, or delete them by hand.",
+		})
+	}
 	switch orphans := r.Orphans(); {
 	case orphans > mostOrphans:
 		findings = append(findings, r.overLimit(mostOrphans, flags))
@@ -135,13 +145,29 @@ func (r *Result) Unlisted(level finding.Level, flags string) []finding.Finding {
 	}
 	for _, p := range r.unasked() {
 		message := "it is not known what " + p.Name() + " runs: it " + p.Why()
+		hint := "If it is starting, run this again. If it is gone, take it out of the inventory or waive it."
 		if p.Records > 0 {
 			message += ", and owns " + prose.Count(p.Records, "record")
+			hint = r.Roster.DeadHint(p.Owners, flags)
 		}
 		findings = append(findings, finding.Finding{
 			Level: level, Code: finding.PublisherUnreachable, Subject: p.Name(), Message: message,
-			Hint: strings.TrimSpace("A host that is cut off may still serve its sandboxes. " + r.Roster.DeadHint(p.Owners, flags)),
+			Hint: strings.TrimSpace("A host that is cut off may still serve its sandboxes. " + hint),
 		})
+	}
+	return findings
+}
+
+// waived names the publishers that a waiver excuses from giving a list.
+func (r *Result) waived() []finding.Finding {
+	var findings []finding.Finding
+	for _, p := range r.Roster.Publishers {
+		if p.State == verify.Waived {
+			findings = append(findings, finding.Finding{
+				Level: finding.Warn, Code: finding.PublisherWaived, Subject: p.Name(),
+				Message: p.Name() + " is waived, so what it runs is left out", Group: "publishers are waived, so what they run is left out",
+			})
+		}
 	}
 	return findings
 }
@@ -197,52 +223,4 @@ func NoneReports() finding.Finding {
 		Message: "no publisher answers, so silence does not show that an owner is gone",
 		Hint:    "Run this from a machine that can reach the publishers. `routegate verify` shows who was asked.",
 	}
-}
-
-// Explain judges the route of the one sandbox that was audited. owner is the one that its record names.
-func (r *Result) Explain(id string, state State, owner route.Owner, flags string) []finding.Finding {
-	const restart = "A route is written only once, so restart the sandbox. `routegate audit%s` finds any others, and `routegate watch --heal` puts back those that it sees go."
-	f := finding.Finding{Level: finding.Fail, Code: finding.RecordAbsent, Subject: id, Hint: fmt.Sprintf(restart, flags)}
-	dead := r.Roster.DeadHint([]route.Owner{owner}, flags)
-	switch state {
-	case Right:
-		return nil
-	case "":
-		return r.Unlisted(finding.Warn, flags)
-	case Missing:
-		f.Message = fmt.Sprintf("%s runs on %s, and has no route", id, r.RunsOn(id))
-	case Elsewhere:
-		f.Message = fmt.Sprintf("%s runs on %s, and its route is for another host or execution", id, r.RunsOn(id))
-	case Confirmed:
-		f.Code, f.Message = finding.RecordsOrphaned, "the route of "+id+" is an orphan: its host says that it does not run the sandbox"
-		f.Hint = "Until the route goes, the sandbox cannot resume by itself. Remove it with `routegate prune" + flags + " --owner " + prose.Word(owner.Name()) + " --yes`."
-	case Presumed:
-		f.Code, f.Message = finding.RecordsOrphaned, fmt.Sprintf("the route of %s seems to be an orphan: its owner is %s", id, r.Roster.Owners[owner].State)
-		f.Hint = dead
-	default:
-		f.Level, f.Code, f.Message = finding.Unknown, finding.PublisherUnreachable, "it is not known whether "+id+" runs: its host gave no list that speaks for it"
-		f.Hint = strings.TrimSpace("A host that is cut off may still serve its sandboxes. " + dead)
-		if why := r.whyUndecided(id, owner); why != "" {
-			f.Code, f.Message = finding.PublisherUnreadable, "it is not known whether the route of "+id+" is right: "+why
-			f.Hint = "Check the sandbox on its host, or run this again."
-		}
-	}
-	return []finding.Finding{f}
-}
-
-// whyUndecided says why one sandbox's route was not judged, or "" if that is because its owner is silent.
-func (r *Result) whyUndecided(id string, owner route.Owner) string {
-	standing := r.Roster.Owners[owner]
-	noList := r.unlisted[cmp.Or(r.Roster.Lists[standing.Lister].Addr, r.RunsOn(id))]
-	switch {
-	case noList != "":
-		return "its host did not say what it runs (" + noList + ")"
-	case r.Verdict() == "":
-		return "it changed while it was being checked"
-	case owner == route.Owner{}:
-		return "its record names no owner"
-	case standing.Reports:
-		return "what answers at its host neither lists it nor rules it out"
-	}
-	return ""
 }

@@ -66,6 +66,7 @@ type Owner struct {
 	// The rest needs Options.Expiries. NeverExpire counts records of every class.
 	NeverExpire  int       `json:"-"`
 	LastExpiry   time.Time `json:"-"`
+	FirstWrite   time.Time `json:"-"`
 	route.Writes `json:"-"`
 }
 
@@ -86,7 +87,9 @@ type Sample struct {
 func (c Census) Holdings() map[route.Owner]route.Holdings {
 	all := make(map[route.Owner]route.Holdings, len(c.Owners)+1)
 	for _, o := range append(slices.Clip(c.Owners), c.Unowned) {
-		all[o.Owner] = route.Holdings{Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire, LastExpiry: o.LastExpiry, Writes: o.Writes}
+		all[o.Owner] = route.Holdings{
+			Records: o.Total, Legacy: o.Legacy, NeverExpire: o.NeverExpire, LastExpiry: o.LastExpiry, FirstWrite: o.FirstWrite, Writes: o.Writes,
+		}
 	}
 	return all
 }

@@ -78,8 +78,9 @@ func (t *Tally) Add(addr string, records []Record, now time.Time) error {
 func (o *Owner) noteTimes(r *Record) {
 	if r.Expires.IsZero() {
 		o.NeverExpire++
+	} else {
+		o.FirstWrite, o.LastExpiry = route.Earlier(o.FirstWrite, r.Written), route.Later(o.LastExpiry, r.Expires)
 	}
-	o.LastExpiry = route.Later(o.LastExpiry, r.Expires)
 	o.Note(&r.Record, r.Written)
 }
 

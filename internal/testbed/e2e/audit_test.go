@@ -294,3 +294,39 @@ func TestAuditCountsAWaivedOwnersRecordsAsPresumedOrphans(t *testing.T) {
 	w.run("list", "--orphaned", "--format", "csv").exits(0).says(vm.Sandbox)
 	w.run("explain", vm.Sandbox).exits(1).says("--dead " + lost.Instance)
 }
+
+func TestAuditAndExplainFindARecordThatLeadsToAnotherHost(t *testing.T) {
+	t.Parallel()
+	w, hosts := auditedFleet(standalone(t), stockfleet.Fixed, stockfleet.Fixed)
+	vm := startOldSandboxes(hosts[0], 1)[0]
+	leadTo := func(from, to string) {
+		record := strings.Replace(w.client.Get(t.Context(), vm.Key()).Val(), from, to, 1)
+		check(t, w.client.Set(t.Context(), vm.Key(), record, time.Hour).Err())
+	}
+	leadTo(insideHost(0), insideHost(1))
+	w.run("audit").exits(1, "fail record-absent").findsRoutes(routeStates{vm.Sandbox: "elsewhere"})
+	w.run("explain", vm.Sandbox).exits(1, "fail record-absent")
+	w.run("prune", "--yes").exits(0)
+
+	// This may be a second address of its own host.
+	leadTo(insideHost(1), insideHost(9))
+	if o := w.run("audit").exits(0); o.audited().Right != 5 {
+		o.fail("want five right routes")
+	}
+}
+
+func TestAuditDoesNotPassOverWhatNoListSpeaksFor(t *testing.T) {
+	t.Parallel()
+	w, _ := auditedFleet(standalone(t), stockfleet.Fixed)
+	vm := stockfleet.NewVM()
+	check(t, w.client.Set(t.Context(), vm.Key(), `{"execution_id":"e"}`, time.Hour).Err())
+	w.run("audit").exits(3, "unknown records-unverifiable").says("no owner")
+	check(t, w.client.Del(t.Context(), vm.Key()).Err())
+
+	down := w.stock.Publisher(insideHost(1), stockfleet.Fixed)
+	w.list(down)
+	down.Die()
+	w.run("audit").exits(3, "unknown publisher-unreachable").says(down.Endpoint.Addr(), "waive it")
+	w.waive(insideHost(1))
+	w.run("audit").exits(0, "warn publisher-waived").says(down.Endpoint.Addr())
+}
