@@ -12,7 +12,7 @@ import (
 
 // Choice says which records go.
 type Choice struct {
-	// Refused says, by name, why an instance that was given as dead is not.
+	// Refused says, by name, why something that was given as dead is not taken to be.
 	Refused map[string]string
 	// Unmatched are the names that no record has.
 	Unmatched []string
@@ -29,8 +29,9 @@ func Choose(found *audit.Result, allows func(route.Owner, route.Class) bool, dea
 	c := Choice{Refused: map[string]string{}, audit: found, allows: allows, dead: map[route.Owner]bool{}}
 	roster := found.Roster
 	for _, name := range dead {
-		matched := false
+		matched, isAddress := false, false
 		for o, standing := range roster.Owners {
+			isAddress = isAddress || o.IP == name
 			if !strings.EqualFold(o.Name(), name) {
 				continue
 			}
@@ -39,9 +40,12 @@ func Choose(found *audit.Result, allows func(route.Owner, route.Class) bool, dea
 				c.Refused[name] = "it wrote a record or heartbeat in the last minute"
 			}
 		}
-		if slices.ContainsFunc(roster.Publishers, func(p verify.Publisher) bool { return p.Reports && strings.EqualFold(p.Instance, name) }) {
+		switch {
+		case slices.ContainsFunc(roster.Publishers, func(p verify.Publisher) bool { return p.Reports && strings.EqualFold(p.Instance, name) }):
 			c.Refused[name] = "it answers, or has a live heartbeat"
-		} else if !matched {
+		case !matched && isAddress:
+			c.Refused[name] = "that is an address, which another process may have by now, and not an instance ID"
+		case !matched:
 			c.Unmatched = append(c.Unmatched, name)
 		}
 	}

@@ -44,12 +44,15 @@ func TestChoose(t *testing.T) {
 		// want are the sandboxes whose records go. If it is empty, nothing may be deleted.
 		want string
 	}{
-		"by itself":                      {want: "leak left"},
-		"with a filter":                  {only: "replaced", want: "left"},
-		"dead, but for what is listed":   {dead: []string{"SILENT"}, want: "leak left stranded"},
-		"two dead":                       {dead: []string{"silent", "waived"}, want: "leak left excused stranded"},
-		"dead, and filtered out":         {dead: []string{"silent"}, only: "live", want: "leak"},
-		"a name that no record has":      {dead: []string{"mistyped"}, want: "leak left"},
+		"by itself":                    {want: "leak left"},
+		"with a filter":                {only: "replaced", want: "left"},
+		"dead, but for what is listed": {dead: []string{"SILENT"}, want: "leak left stranded"},
+		"two dead":                     {dead: []string{"silent", "waived"}, want: "leak left excused stranded"},
+		"dead, and filtered out":       {dead: []string{"silent"}, only: "live", want: "leak"},
+		"a name that no record has":    {dead: []string{"mistyped"}, want: "leak left"},
+		"an address in place of an ID": {dead: []string{"127.0.0.9"}, change: func(r *verify.Roster) {
+			r.Owners[route.Owner{ID: "lost", IP: "127.0.0.9"}] = verify.Standing{State: verify.Silent}
+		}},
 		"dead, but it answers":           {dead: []string{"silent", "live"}},
 		"dead, but it answers and idles": {dead: []string{"idle"}},
 		"dead, but it has just written":  {dead: []string{"writing"}},

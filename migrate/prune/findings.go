@@ -72,8 +72,8 @@ func (c Choice) Findings(flags string) []finding.Finding {
 	}
 	for name, why := range c.Refused {
 		findings = append(findings, finding.Finding{
-			Level: finding.Fail, Code: finding.PruneOwnerAlive, Subject: name, Message: name + " is not dead: " + why,
-			Hint: "Leave it out of --dead. `routegate prune" + flags + "` removes those of its routes that it confirms as orphans.",
+			Level: finding.Fail, Code: finding.PruneOwnerAlive, Subject: name, Message: name + " cannot be taken for dead: " + why,
+			Hint: "Leave it out of --dead. `routegate prune" + flags + "` removes the orphans that hosts confirm, and names the instances that may be dead.",
 		})
 	}
 	for o := range c.dead {
