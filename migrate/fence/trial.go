@@ -23,7 +23,7 @@ const (
 
 // Tried is what a trial of a new fence has shown.
 type Tried struct {
-	// DeleteWorked is set if a route was deleted behind the fence.
+	// DeleteWorked is set if a script has deleted a route behind the fence.
 	DeleteWorked bool
 	// Log holds the refusals since the fence went up.
 	Log
@@ -37,10 +37,10 @@ func (t Tried) Failed() bool { return len(t.Refusals) > 0 }
 // Try watches a fence that Begin has raised until a delete has worked, one has been refused, or the time is up.
 func (r *Raising) Try(ctx context.Context, stock []verify.Publisher) Tried {
 	began, tried := time.Now(), Tried{stock: stock}
-	sample := sampleRoutes(ctx, r.pool, r.plan.Planned.Prefix)
 	nodes := r.pool.Discover(ctx, shards.AllNodes).Nodes
+	sample := sampleRoutes(ctx, r.pool, r.plan.Planned.Prefix)
 	for shards.Pause(ctx, trialPause) {
-		tried.DeleteWorked = tried.DeleteWorked || sample.anyGone(ctx, nodes)
+		tried.DeleteWorked = tried.DeleteWorked || slices.ContainsFunc(nodes, func(node shards.Node) bool { return sample.deletedOn(ctx, node) })
 		tried.Log = readLog(ctx, nodes, *r.plan.Planned, r.raisedAt)
 		if took := time.Since(began); tried.Failed() || took >= longestTrial || (tried.DeleteWorked && took >= leastTrial) {
 			break
@@ -72,16 +72,16 @@ func sampleRoutes(ctx context.Context, pool *shards.Pool, prefix string) sample 
 	return keys
 }
 
-func (s sample) anyGone(ctx context.Context, nodes []shards.Node) bool {
-	gone := false
-	for _, node := range nodes {
-		if node.Err == nil && len(s[node.Addr]) > 0 {
-			// A read that fails shows no delete, and the trial goes on.
-			_ = scan.ReadKeys(ctx, node, s[node.Addr], func(records []scan.Record) error {
-				gone = gone || slices.ContainsFunc(records, scan.Record.Gone)
-				return nil
-			})
-		}
+// deletedOn reports whether a route has gone since a node was read, and not by an eviction or with no script run at all.
+func (s sample) deletedOn(ctx context.Context, node shards.Node) bool {
+	if node.Err != nil || len(s[node.Addr]) == 0 {
+		return false
 	}
-	return gone
+	gone := false
+	// A read that fails shows no delete, and the trial goes on.
+	_ = scan.ReadKeys(ctx, node, s[node.Addr], func(records []scan.Record) error {
+		gone = gone || slices.ContainsFunc(records, scan.Record.Gone)
+		return nil
+	})
+	return gone && node.Reread(ctx).RanScriptAndEvictedNothing(node)
 }

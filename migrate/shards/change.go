@@ -61,6 +61,16 @@ func (n Node) changed(what string) Faults {
 	return Faults{f}
 }
 
+// RanScriptAndEvictedNothing compares two readings of a primary. It is false if the node hides its counts of commands.
+func (n Node) RanScriptAndEvictedNothing(before Node) bool {
+	succeeded := func(i info) int64 {
+		calls, _ := strconv.ParseInt(i.calls("evalsha"), 10, 64) // 0 if it never ran one
+		failed, _ := strconv.ParseInt(subfield(i["cmdstat_evalsha"], "failed_calls"), 10, 64)
+		return calls - failed
+	}
+	return succeeded(n.info) > succeeded(before.info) && n.info["evicted_keys"] == before.info["evicted_keys"]
+}
+
 // counters are fields of INFO that never fall while one process stays a primary, short of CONFIG RESETSTAT.
 var counters = []string{
 	"uptime_in_seconds", "total_commands_processed", "total_connections_received", "total_net_input_bytes", "total_net_output_bytes",

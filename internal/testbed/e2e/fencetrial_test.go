@@ -151,3 +151,14 @@ func TestATrialBehindNATIsUnknown(t *testing.T) {
 		f.requireNoTrace(before)
 	})
 }
+
+func TestARouteThatGoesWithoutAScriptDoesNotEndATrial(t *testing.T) {
+	withIdleFleet(t, func(f stockFleet) {
+		apply := f.startTrial()
+		time.Sleep(500 * time.Millisecond) // the trial has its sample
+		check(t, f.client.Del(t.Context(), f.client.Keys(t.Context(), catalog.DefaultPrefix+"*").Val()[0]).Err())
+		time.Sleep(1500 * time.Millisecond) // longer than the shortest trial
+		f.keepDeleting(f.fleet[0].IP(), withNewline)
+		apply.wait().exits(1, "fail publisher-refused").gate(false, 0)
+	})
+}
