@@ -13,11 +13,6 @@ import (
 )
 
 func main() {
-	// A scan's heap is mostly its key set, which holds no pointers: collecting
-	// early costs little, and keeps the process near the size of that set.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
-	}
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-ctx.Done()
@@ -25,5 +20,6 @@ func main() {
 		time.Sleep(900 * time.Millisecond)
 		os.Exit(cli.ExitInterrupted)
 	}()
-	os.Exit(cli.Run(ctx, os.Args[1:], cli.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}))
+	env := cli.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, SetGCPercent: debug.SetGCPercent}
+	os.Exit(cli.Run(ctx, os.Args[1:], env))
 }

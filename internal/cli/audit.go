@@ -22,6 +22,7 @@ Example:
 		flags:  s.flags(rateFlag(&rate)),
 		output: &s.output,
 		run: func(ctx context.Context, in *invocation) error {
+			in.collectGarbage(forLists)
 			return s.judge(ctx, in, func(ctx context.Context, ro *migrate.Rollout) migrate.Result {
 				ro.Rate = rate
 				return ro.Audit(ctx)

@@ -30,6 +30,8 @@ type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Getenv         func(string) string
+	// SetGCPercent may be nil.
+	SetGCPercent func(percent int) int
 }
 
 // invocation is one run of the command line.
@@ -50,6 +52,7 @@ type invocation struct {
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
 	in := &invocation{Env: env, words: args, inputs: standingInputs(env.Getenv), progress: newProgress(env)}
+	in.collectGarbage(forScans)
 	in.app = newApp(env)
 	in.app.CommandNotFound = in.noHelpTopic
 	words := append([]string{"routegate"}, args...)

@@ -53,6 +53,9 @@ func parseInterval(text string) (time.Duration, error) {
 }
 
 func (w *watcher) run(ctx context.Context, in *invocation) error {
+	if w.heal {
+		in.collectGarbage(forLists)
+	}
 	files := newFileWatch(in)
 	defer files.stop()
 	loaded, err := w.prepareRounds(in)
