@@ -34,9 +34,10 @@ type host struct {
 
 	// problem says why its last list could not be had.
 	problem string
-	// unrouted says since when each of its sandboxes with no record has been listed, and missing has those for which that is long.
-	unrouted map[string]time.Time
-	missing  []string
+	// unrouted has its sandboxes that had no record at comparedAt, and missing those of them that had none the time before either.
+	unrouted   map[string]bool
+	missing    []string
+	comparedAt time.Time
 }
 
 // askHosts keeps one goroutine on each instance that has answered in the last minute.
@@ -94,8 +95,8 @@ func (h *Healer) keepAsking(ctx context.Context, one *host, relist Relist) {
 		}
 		list, answered := relist(ctx, roster, []string{one.instance})[one.instance]
 		putBacks, takeBacks := h.weigh(one, list, answered, askedAt)
-		h.write(ctx, putBacks, false)
-		h.write(ctx, takeBacks, true)
+		h.putBack(ctx, putBacks)
+		h.takeBack(ctx, takeBacks)
 	}
 }
 
@@ -147,7 +148,9 @@ func (h *Healer) weigh(one *host, list verify.List, answered bool, askedAt time.
 		case wait:
 		}
 	}
-	h.noteMissing(one, list, askedAt)
+	if askedAt.Sub(one.comparedAt) >= missingAfter {
+		h.noteMissing(one, list, askedAt)
+	}
 	return putBacks, takeBacks
 }
 
@@ -160,7 +163,7 @@ func (h *Healer) noteMissing(one *host, list verify.List, now time.Time) {
 	if !seesAll {
 		return
 	}
-	unrouted := map[string]time.Time{}
+	unrouted := map[string]bool{}
 	one.missing = nil
 	for _, s := range list.Sandboxes {
 		e := h.records.byKey[h.prefix+s.ID]
@@ -169,85 +172,10 @@ func (h *Healer) noteMissing(one *host, list verify.List, now time.Time) {
 		if s.Ended || routed {
 			continue
 		}
-		unrouted[s.ID] = cmp.Or(one.unrouted[s.ID], now)
-		if now.Sub(unrouted[s.ID]) >= missingAfter {
+		unrouted[s.ID] = true
+		if one.unrouted[s.ID] {
 			one.missing = append(one.missing, s.ID)
 		}
 	}
-	one.unrouted = unrouted
-}
-
-// write puts records back, or takes them back, on the nodes that own them. One whose node is not followed waits for the next list.
-func (h *Healer) write(ctx context.Context, entries []*entry, takingBack bool) {
-	h.mu.Lock()
-	byNode, goneAt := map[*follower][]*entry{}, map[*entry]time.Time{}
-	for _, e := range entries {
-		for _, f := range h.nodes {
-			if !f.node.Owns(e.key) || !h.records.holds(e) || e.goneAt.IsZero() != takingBack {
-				continue
-			}
-			byNode[f], goneAt[e] = append(byNode[f], e), e.goneAt
-			// This comes before the write, so that a delete which follows the write at once is news.
-			if !takingBack {
-				e.goneAt, e.healedAt, e.confirmed = time.Time{}, time.Now(), false
-			}
-			break
-		}
-	}
-	h.mu.Unlock()
-
-	change := putBackOn
-	if takingBack {
-		change = takeBackOn
-	}
-	var writing sync.WaitGroup
-	for f, own := range byNode {
-		writing.Go(func() {
-			f.writers <- struct{}{}
-			done, err := change(ctx, f.node, own)
-			<-f.writers
-			for _, repair := range h.settle(f, own, done, err, takingBack, goneAt) {
-				h.report(repair)
-			}
-		})
-	}
-	writing.Wait()
-}
-
-// settle notes what came of one node's writes.
-func (h *Healer) settle(f *follower, entries []*entry, done []bool, err error, takingBack bool, goneAt map[*entry]time.Time) (repairs []Repair) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	now := time.Now()
-	delete(h.faults, f.node.Addr)
-	if err != nil && !f.node.Fault(err).Transient() {
-		h.faults[f.node.Addr] = fault{f.node.Fault(err), time.Now()}
-	}
-	for i, e := range entries {
-		repair := Repair{At: now, SandboxID: strings.TrimPrefix(e.key, h.prefix), Owner: e.owner, TakenBack: takingBack}
-		switch {
-		case done[i] && takingBack:
-			h.takenBack, repairs = h.takenBack+1, append(repairs, repair)
-		case done[i]:
-			repair.Missed, repair.Sender = now.Sub(goneAt[e]), e.overwrote
-			h.healed, repairs = h.healed+1, append(repairs, repair)
-		}
-		switch {
-		case !h.records.holds(e):
-		case takingBack && (done[i] || err == nil):
-			// It counts as gone, like any other: its publisher may have written the very same bytes just before.
-			e.healedAt = time.Time{}
-			h.records.markGone(e, now)
-		case takingBack, done[i]:
-			e.healedAt = now
-		case err != nil && e.readAt.After(goneAt[e]):
-			// The reply was lost, and the record has been seen in Redis since.
-		case err != nil:
-			// The write may have been made, so healedAt stays.
-			h.records.markGone(e, goneAt[e])
-		default:
-			e.healedAt = time.Time{} // someone else was quicker
-		}
-	}
-	return repairs
+	one.unrouted, one.comparedAt = unrouted, now
 }

@@ -118,36 +118,35 @@ func TestMissing(t *testing.T) {
 	}
 }
 
-func someFollower(t *testing.T) *follower {
-	pool := shards.Open(t.Context(), connect.Redis{Addr: redistest.Start(t).Addr})
-	return &follower{node: pool.Discover(t.Context(), shards.Primaries).Nodes[0]}
-}
-
 func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
-	f, record := someFollower(t), written("s", "a", "run")
-	for name, seenFirst := range map[string]bool{"seen before the error": true, "seen after the error": false} {
-		t.Run(name, func(t *testing.T) {
+	record := written("s", "a", "run")
+	for _, seen := range []string{"before the error", "after the error", "not yet"} {
+		t.Run("seen "+seen, func(t *testing.T) {
 			h, a := healerOf(record, absent("s"))
 			e := h.records.byKey[record.key]
 			e.goneAt, e.healedAt = time.Time{}, second(1)
-			if seenFirst {
+			if seen == "before the error" {
 				h.records.observe(record, second(2))
 			}
-			h.settle(f, []*entry{e}, []bool{false}, io.EOF, false, map[*entry]time.Time{e: noon})
-			if !seenFirst {
+			h.records.afterPutBack(e, false, io.EOF, noon, second(2))
+			if seen == "after the error" {
 				h.records.observe(record, second(2))
 			}
 			_, takeBacks := h.weigh(a, listOf(), true, second(3))
 			expect.Equal(t, "taken back", takeBacks, []*entry{e})
+
+			h.records.afterTakeBack(e, false, nil, second(3))
+			expect.Equal(t, "remembered once its key is known not to hold it", h.Summary().Remembered, 0)
 		})
 	}
 }
 
 func TestAFailedWriteIsReportedUntilItIsNoLongerTried(t *testing.T) {
-	f := someFollower(t)
+	pool := shards.Open(t.Context(), connect.Redis{Addr: redistest.Start(t).Addr})
+	node := pool.Discover(t.Context(), shards.Primaries).Nodes[0]
 	synctest.Test(t, func(t *testing.T) {
 		h, _ := healerOf()
-		h.settle(f, nil, nil, errors.New("OOM command not allowed"), false, nil)
+		h.tally(node, nil, nil, errors.New("OOM command not allowed"), nil)
 		time.Sleep(askEvery)
 		expect.Equal(t, "findings at the next try", len(h.Summary().Findings()), 1)
 		time.Sleep(askEvery)

@@ -16,9 +16,11 @@ import (
 )
 
 const (
-	// lookAroundEvery is how often the topology is read, and retryAfter how soon while a primary is not followed.
+	// lookAroundEvery is how often the topology is read. While a primary is not followed, that is
+	// every retryAfter, for as long as a failover takes: a fault that lasts should not be hammered at.
 	lookAroundEvery = 2 * time.Second
 	retryAfter      = 100 * time.Millisecond
+	failoverTime    = 30 * time.Second
 	// readGap is the least time between two reads of changed keys. A record must be read before a late delete removes it.
 	readGap = 2 * time.Millisecond
 	// pollEvery is the least pause between two scans of a node that does not report its writes.
@@ -45,7 +47,7 @@ func (h *Healer) followNodes(ctx context.Context, pool *shards.Pool) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ended := make(chan struct{}, 1)
-	for pause := retryAfter; ctx.Err() == nil; {
+	for calmAt := time.Now(); ctx.Err() == nil; {
 		t := pool.Discover(ctx, shards.Primaries)
 		for _, f := range h.assign(t) {
 			life, stop := context.WithCancel(ctx)
@@ -57,17 +59,17 @@ func (h *Healer) followNodes(ctx context.Context, pool *shards.Pool) {
 				h.dismiss(f, err, life.Err() != nil)
 			})
 		}
-		// A failover should be met at once, and a fault that lasts should not be hammered at.
-		shards.Pause(ctx, pause)
-		if h.followsAll() {
-			pause = retryAfter
+		shards.Pause(ctx, retryAfter)
+		switch {
+		case h.followsAll():
 			select {
 			case <-ctx.Done():
 			case <-ended:
 			case <-time.After(lookAroundEvery):
 			}
-		} else {
-			pause = min(pause+retryAfter, lookAroundEvery)
+			calmAt = time.Now()
+		case time.Since(calmAt) > failoverTime:
+			shards.Pause(ctx, lookAroundEvery)
 		}
 	}
 }

@@ -16,21 +16,34 @@ const (
 	waitsFor = time.Hour
 )
 
-// reading is one key as a node had it. Its value is empty if there is no route.
-type reading struct {
-	key, value string
+// expiry tells two writes of the same bytes apart.
+type expiry struct {
 	// expiresAt is in Unix milliseconds by Redis's clock, and 0 for a record that never expires.
 	expiresAt int64
 	// slack is how many milliseconds later the true expiry may be, if it had to be worked out from a TTL.
 	slack int64
 }
 
-func (r reading) sameWrite(other reading) bool {
-	return r.value == other.value && r.expiresAt <= other.expiresAt+other.slack && other.expiresAt <= r.expiresAt+r.slack
+func (x expiry) near(other expiry) bool {
+	return x.expiresAt <= other.expiresAt+other.slack && other.expiresAt <= x.expiresAt+x.slack
 }
+
+// reading is one key as a node had it. Its value is empty if there is no route.
+type reading struct {
+	key, value string
+	expiry
+}
+
+func (r reading) sameWrite(other reading) bool { return r.value == other.value && r.near(other.expiry) }
 
 func (r reading) expired(now time.Time) bool {
 	return r.expiresAt != 0 && r.expiresAt <= now.UnixMilli()
+}
+
+// overwritten is what is kept of a record that a later one has replaced.
+type overwritten struct {
+	owner route.Owner
+	expiry
 }
 
 // entry is the last record that was seen under a key.
@@ -38,9 +51,9 @@ type entry struct {
 	reading
 	owner     route.Owner
 	execution string
-	// overwrote is the owner of the record of the same execution that this one took
-	// the place of, or nil. Only such a record can be struck by a late delete.
-	overwrote *route.Owner
+	// overwrote is the record of the same execution that this one took the
+	// place of, or nil. Only a record that has one can be struck by a late delete.
+	overwrote *overwritten
 	// readAt is when it was last seen, and goneAt when it was seen to be gone, or zero.
 	readAt, goneAt time.Time
 	// healedAt is set while the record in Redis may be the healer's own write, and confirmed once its host has listed it since.
@@ -49,6 +62,27 @@ type entry struct {
 }
 
 func (e *entry) size() int { return len(e.key) + len(e.value) + entryOverhead }
+
+// sender is the likely sender of a late delete, or nil.
+func (e *entry) sender() *route.Owner {
+	if e.overwrote == nil {
+		return nil
+	}
+	return &e.overwrote.owner
+}
+
+// isLatestFor reports whether a reading shows no later write than the entry's: it is the entry's own, or the one
+// before, which a failover has brought back. Without an expiry, that one cannot be told from a new write by its owner.
+func (e *entry) isLatestFor(r reading) bool {
+	if e.sameWrite(r) {
+		return true
+	}
+	if e.overwrote == nil || r.expiresAt == 0 || !e.overwrote.near(r.expiry) {
+		return false
+	}
+	record := route.Classify(r.value)
+	return record.Owner() == e.overwrote.owner
+}
 
 // urgent reports whether its host should be asked at once.
 func (e *entry) urgent() bool {
@@ -69,20 +103,20 @@ const (
 // decide is the whole rule. listed says whether the record's own instance lists
 // its sandbox and execution, and ended whether as one that has ended, in a list that was asked for at askedAt.
 func (e *entry) decide(listed, ended bool, askedAt time.Time) step {
-	gone := !e.goneAt.IsZero()
+	gone, healed := !e.goneAt.IsZero(), !e.healedAt.IsZero()
 	switch {
 	case askedAt.Before(e.goneAt), askedAt.Before(e.healedAt):
 		return wait // the list is older than what it would have to explain
 	case gone && listed && !ended && !e.expired(askedAt):
 		return putBack
+	case healed && !listed:
+		return takeBack // even if it seems gone: a write whose reply was lost may not have been read yet
 	case gone:
 		return forget
-	case e.healedAt.IsZero():
-		return wait
-	case listed:
+	case healed:
 		return confirm
 	}
-	return takeBack
+	return wait
 }
 
 // records is what the healer remembers. It is not safe for concurrent use.
@@ -109,7 +143,7 @@ func (rs *records) observe(r reading, now time.Time) (gone *entry) {
 		rs.markGone(known, now)
 		return known
 	case r.value == "":
-	case known != nil && known.sameWrite(r):
+	case known != nil && known.isLatestFor(r):
 		known.readAt, known.goneAt = now, time.Time{}
 		if known.healedAt.IsZero() {
 			rs.close(known)
@@ -127,7 +161,7 @@ func (rs *records) replace(known *entry, r reading, now time.Time) {
 		rs.remove(known)
 	}
 	if known != nil && known.execution == e.execution {
-		e.overwrote = new(known.owner.Clone())
+		e.overwrote = &overwritten{known.owner.Clone(), known.expiry}
 	}
 	switch {
 	case e.owner.ID == "" || e.execution == "" || len(r.value) > MaxValue:
@@ -145,6 +179,32 @@ func (rs *records) markGone(e *entry, now time.Time) {
 		rs.open[e.owner.ID] = map[*entry]bool{}
 	}
 	rs.open[e.owner.ID][e] = true
+}
+
+// afterPutBack takes in what came of writing an entry that had gone at goneAt. If the key was
+// in use, that is by a later record, which is about to be read, or by some healer's write of this one.
+func (rs *records) afterPutBack(e *entry, written bool, err error, goneAt, now time.Time) {
+	seenSince := e.readAt.After(goneAt)
+	switch {
+	case !rs.holds(e):
+	case written:
+		e.healedAt = now
+	case err != nil && !seenSince:
+		rs.markGone(e, goneAt) // the write may have been made, so healedAt stays
+	}
+}
+
+// afterTakeBack takes in what came of deleting an entry.
+func (rs *records) afterTakeBack(e *entry, deleted bool, err error, now time.Time) {
+	switch {
+	case !rs.holds(e):
+	case deleted:
+		// It counts as gone, like any other: its publisher may have written the very same bytes just before.
+		e.healedAt = time.Time{}
+		rs.markGone(e, now)
+	case err == nil:
+		rs.remove(e)
+	}
 }
 
 // holds reports whether an entry is still the last that was seen under its key.

@@ -76,7 +76,7 @@ func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
 	readings := make([]reading, 0, len(keys))
 	for i, key := range keys {
 		value, valueErr := values[i].Result()
-		expiry, expiryErr := expiries[i].Int64()
+		answer, expiryErr := expiries[i].Int64()
 		_, moved := redis.IsMovedError(cmp.Or(valueErr, expiryErr))
 		_, moving := redis.IsAskError(cmp.Or(valueErr, expiryErr))
 		switch {
@@ -91,12 +91,12 @@ func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
 			return f.read(ctx, keys)
 		case expiryErr != nil:
 			return nil, expiryErr
-		case value != "" && expiry == noKey:
+		case value != "" && answer == noKey:
 			continue // it went between the two commands, and is read again
 		}
-		r := reading{key: key, value: value, expiresAt: max(expiry, 0)}
-		if f.byTTL && expiry > noExpiry {
-			r.expiresAt, r.slack = before.Val().UnixMilli()+expiry, after.Val().UnixMilli()-before.Val().UnixMilli()
+		r := reading{key, value, expiry{expiresAt: max(answer, 0)}}
+		if f.byTTL && answer > noExpiry {
+			r.expiresAt, r.slack = before.Val().UnixMilli()+answer, after.Val().UnixMilli()-before.Val().UnixMilli()
 		}
 		readings = append(readings, r)
 	}
@@ -115,11 +115,7 @@ func putBackOn(ctx context.Context, node shards.Node, entries []*entry) (written
 	}
 	pipe := node.Client.Pipeline()
 	for _, e := range entries {
-		if e.expiresAt == 0 {
-			pipe.Do(ctx, "set", e.key, e.value, "nx")
-		} else {
-			pipe.Do(ctx, "set", e.key, e.value, "nx", "pxat", e.expiresAt)
-		}
+		rediscall.SetIfAbsent(ctx, pipe, e.key, e.value, e.expiresAt)
 	}
 	replies, _ := pipe.Exec(ctx) // each reply has its own error
 	for i, reply := range replies {

@@ -150,12 +150,9 @@ func writeIfAbsent(ctx context.Context, node *shards.Node, records []Saved, tall
 	}
 	pipe := node.Client.Pipeline()
 	for _, record := range records {
-		switch {
-		case record.ExpiresAt == 0:
-			pipe.Do(ctx, "set", record.Key, record.Value, "nx")
-		case record.ExpiresAt > now.UnixMilli():
-			pipe.Do(ctx, "set", record.Key, record.Value, "nx", "pxat", record.ExpiresAt)
-		default:
+		if record.ExpiresAt == 0 || record.ExpiresAt > now.UnixMilli() {
+			rediscall.SetIfAbsent(ctx, pipe, record.Key, record.Value, record.ExpiresAt)
+		} else {
 			tally.Expired++
 		}
 	}

@@ -3,7 +3,6 @@ package shards
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"strconv"
 
@@ -62,8 +61,9 @@ func (n Node) RoomNow(ctx context.Context, need int64) error {
 	if err != nil {
 		return err
 	}
-	n.info = maps.Clone(n.info)
-	maps.Copy(n.info, parseInfo(text))
+	fresh := parseInfo(text)
+	fresh["role"], fresh["evicted_keys"] = n.info["role"], n.info["evicted_keys"]
+	n.info = fresh
 	return n.Room(need)
 }
 

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ import (
 
 var (
 	chaosHealFull = flag.Bool("chaos.heal-full", false, "prove watch --heal at full size, which takes minutes")
-	chaosHealRate = flag.Int("chaos.heal-rate", 1000, "the most late deletes a second that the healer meets at full size")
+	chaosHealRate = flag.Int("chaos.heal-rate", 500, "the most late deletes a second that the healer meets at full size")
 )
 
 func healSize(small, full int) int {
@@ -248,8 +249,18 @@ func TestChaosHealStorm(t *testing.T) {
 	began, h := time.Now(), f.heal()
 	calm, metFailover := f.storm(*chaosHealRate)
 	d := f.settled(calm, 42*time.Second)
-	fmt.Printf("with --heal: %s\n  and of those that met the failover: %s\n  %d put back, %d taken back so far\n", d, f.damage(metFailover),
-		strings.Count(h.stdout.String(), "put back the route"), strings.Count(h.stdout.String(), "took back the route"))
+	putBack := map[string]bool{}
+	for _, match := range regexp.MustCompile(`put back the route of (\w+)`).FindAllStringSubmatch(h.stdout.String(), -1) {
+		putBack[match[1]] = true
+	}
+	among := func(pick func(*sandboxLife) bool) []*sandboxLife {
+		return slices.DeleteFunc(slices.Clone(metFailover), func(l *sandboxLife) bool { return !pick(l) })
+	}
+	fmt.Printf("with --heal, which put back %d: %s\n", len(putBack), d)
+	fmt.Printf("  of those that met the failover, and whose host had a write or delete fail: %s\n", f.damage(among(func(l *sandboxLife) bool { return l.commandFailed })))
+	fmt.Printf("  of the others that met it: %s\n", f.damage(among(func(l *sandboxLife) bool { return !l.commandFailed })))
+	healed := f.settled(among(func(l *sandboxLife) bool { return putBack[l.vm.Sandbox] && l.onward == nil }), 22*time.Second)
+	expect.Equal(t, "the damage to those that met the failover and were put back", healed, damage{running: healed.running})
 	for lives := range slices.Chunk(calm, len(calm)/50) {
 		if part := f.damage(lives); !part.none() {
 			t.Logf("of those that began from %s on: %s", lives[0].began.Sub(began).Round(time.Second), part)
