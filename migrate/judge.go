@@ -25,7 +25,7 @@ func (ro *Rollout) judge(s scope, f facts) *Result {
 			r.add(check, shards.Faults{*f.unreached}.Findings()...)
 		}
 		if s.records || s.publishers {
-			r.Records = new(scan.Incomplete(ro.Plan.Records.Prefix, nil).Census)
+			r.Records = new(scan.Incomplete(ro.Plan.Records.Prefix))
 		}
 	}
 

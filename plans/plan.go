@@ -118,7 +118,7 @@ type Records struct {
 	// The limits are nil for no limit.
 	MaxLegacy       *int `key:"max_legacy" as:"count" doc:"the most legacy records that may remain"`
 	MaxUnverifiable *int `key:"max_unverifiable" as:"count" doc:"the most unverifiable records that may remain"`
-	MaxOrphaned     *int `key:"max_orphaned" as:"count" doc:"the most records of publishers that are gone that may remain"`
+	MaxOrphaned     *int `key:"max_orphaned" as:"count" doc:"the most records whose sandbox is gone that may remain"`
 }
 
 // Publishers says how to find the publishers and what makes one current.

@@ -35,7 +35,7 @@ It is safe to stop, to run again, and to run from cron.
 Examples:
   routegate prune
   routegate prune --yes --reason 'change 1234'
-  routegate prune --yes --dead 7c1e40d2 --reason 'spot host lost'
+  routegate prune --yes --dead INSTANCE_ID --reason 'spot host lost'
   routegate prune --restore routegate-prune-20270102T104711Z.jsonl`,
 		flags: p.flags(append(filterFlags(&p.filter),
 			switchFlag(&p.yes, "yes", "delete the orphans"),

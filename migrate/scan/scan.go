@@ -84,10 +84,8 @@ func Run(ctx context.Context, pool *shards.Pool, opts Options) Result {
 	return r
 }
 
-// Incomplete is the result of a scan that could not begin.
-func Incomplete(prefix string, faults shards.Faults) Result {
-	return Result{Census: NewTally(prefix, nil).Census(false, time.Now()), Faults: faults}
-}
+// Incomplete is the census of a scan that could not begin.
+func Incomplete(prefix string) Census { return NewTally(prefix, nil).Census(false, time.Now()) }
 
 // visitError is an error of Options.Visit.
 type visitError struct{ error }

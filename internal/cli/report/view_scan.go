@@ -20,7 +20,7 @@ func afterScan(r Report) string {
 	case r.Records.Legacy == 0:
 		return "No legacy records were found."
 	case r.Records.LegacyWithoutExpiry > 0:
-		return "Some legacy records never expire. `routegate list --class legacy` names their sandboxes, and `routegate prune` removes those of dead publishers."
+		return "Some legacy records never expire. `routegate list --class legacy` names their sandboxes, and `routegate prune` removes those whose sandbox is gone."
 	default:
 		return "Legacy records drain once no publisher writes them. `routegate preflight` shows whether the fleet is ready."
 	}
