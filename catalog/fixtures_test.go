@@ -25,6 +25,16 @@ func ungated(instance string) catalog.Config {
 	return c
 }
 
+func newStore(client redis.Cmdable) *catalog.Store {
+	return catalog.NewStore(client, catalog.WithTimeout(gatetest.Patient))
+}
+
+func connectCluster(t *testing.T, opts redis.ClusterOptions) *redis.ClusterClient {
+	client := redis.NewClusterClient(&opts)
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
 // running starts a publisher as a user would.
 func running(t testing.TB, client redis.Cmdable, c catalog.Config) *catalog.Publisher {
 	t.Helper()
@@ -56,7 +66,7 @@ func stops(t expect.T, p *catalog.Publisher, s catalog.Sandbox, want catalog.Out
 // route returns the lifecycle ID in a sandbox's record, "legacy" or "none".
 func route(t expect.T, client redis.Cmdable, sandbox string) string {
 	t.Helper()
-	record, err := catalog.NewStore(client, catalog.WithTimeout(gatetest.Patient)).Get(ctx, sandbox)
+	record, err := newStore(client).Get(ctx, sandbox)
 	if errors.Is(err, catalog.ErrNotFound) {
 		return "none"
 	}

@@ -316,8 +316,7 @@ func TestFollowsAcrossAFailover(t *testing.T) {
 			cluster := redistest.StartCluster(t, 3, 1, redistest.Options{})
 			primary := cluster.PrimaryOf(gate.StateKey)
 			replica := cluster.ReplicaOf(primary)
-			client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{primary.Addr}, ContextTimeoutEnabled: true})
-			t.Cleanup(func() { client.Close() })
+			client := connectCluster(t, redis.ClusterOptions{Addrs: []string{primary.Addr}, ContextTimeoutEnabled: true})
 			c := config("o")
 			c.Timeout = 0
 			var p *catalog.Publisher

@@ -130,8 +130,7 @@ func (l *load) during(phase string, replacements int64, change func()) *tally {
 func TestRolloutUnderLoad(t *testing.T) {
 	// A primary that is starved of CPU must not be voted out: that loses acknowledged writes.
 	cluster := redistest.StartCluster(t, 3, 1, redistest.Options{Config: []string{"cluster-replica-no-failover yes"}})
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ReadTimeout: gatetest.Patient})
-	t.Cleanup(func() { client.Close() })
+	client := connectCluster(t, redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ReadTimeout: gatetest.Patient})
 	var upgraded []routePublisher
 	for i := range 4 {
 		upgraded = append(upgraded, running(t, client, config(fmt.Sprint("p", i))))

@@ -26,10 +26,6 @@ func ownedRecord() catalog.Record {
 	}
 }
 
-func newStore(client redis.Cmdable) *catalog.Store {
-	return catalog.NewStore(client, catalog.WithTimeout(gatetest.Patient))
-}
-
 func TestStoreRoundTrip(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
@@ -165,8 +161,7 @@ func TestGetAgreesWithTheScripts(t *testing.T) {
 func TestEmptyScriptCachesInACluster(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, 3, 1, redistest.Options{})
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ReadTimeout: gatetest.Patient})
-	t.Cleanup(func() { client.Close() })
+	client := connectCluster(t, redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, ReadTimeout: gatetest.Patient})
 	store := newStore(client)
 	const key = catalog.DefaultPrefix + "s"
 	deletes := func(when string) {
@@ -212,8 +207,7 @@ func TestEmptyScriptCachesInACluster(t *testing.T) {
 func TestClusterClientKeepsItsHooksAndSettings(t *testing.T) {
 	t.Parallel()
 	server := redistest.StartCluster(t, 1, 0, redistest.Options{}).Nodes[0]
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ReadTimeout: gatetest.Patient})
-	t.Cleanup(func() { client.Close() })
+	client := connectCluster(t, redis.ClusterOptions{Addrs: []string{server.Addr}, ReadTimeout: gatetest.Patient})
 	onCluster, onNode, addedLater := &gatetest.Interceptor{}, &gatetest.Interceptor{}, &gatetest.Interceptor{}
 	client.AddHook(onCluster)
 	client.OnNewNode(func(node *redis.Client) { node.AddHook(onNode) })
@@ -245,8 +239,7 @@ func TestTimeoutHoldsOnAnyClient(t *testing.T) {
 	for _, deadlines := range []bool{false, true} {
 		for _, warm := range []bool{false, true} {
 			plain := gatetest.Connect(t, redis.Options{Addr: server.Addr, ContextTimeoutEnabled: deadlines, ReadTimeout: gatetest.Patient})
-			sharded := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, ContextTimeoutEnabled: deadlines, ReadTimeout: gatetest.Patient})
-			t.Cleanup(func() { sharded.Close() })
+			sharded := connectCluster(t, redis.ClusterOptions{Addrs: []string{server.Addr}, ContextTimeoutEnabled: deadlines, ReadTimeout: gatetest.Patient})
 			if warm {
 				expect.NoError(t, errors.Join(plain.Ping(ctx).Err(), sharded.Ping(ctx).Err()))
 			}

@@ -23,6 +23,11 @@ func comeAndGo(client redis.Cmdable) error {
 	return errors.Join(follower.Register(ctx), follower.Deregister(ctx))
 }
 
+// addUnreadable adds entries named 1 to count, which no pruning removes.
+func addUnreadable(server *redistest.Server, count int) {
+	server.Do("EVAL", `for i = 1, ARGV[1] do redis.call('HSET', KEYS[1], i, '?') end return 0`, "1", gate.HeartbeatsKey, fmt.Sprint(count))
+}
+
 func TestHeartbeatsDropNothing(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
@@ -83,8 +88,7 @@ func TestADeadCurrentHeartbeatIsKeptWhileItsRoutesMayExist(t *testing.T) {
 	expect.Equal(t, "with room", gatetest.Instances(t, server.Client), "a-minute b-hours c-nearly")
 
 	// Only a full registry is sure to be pruned by the next registration.
-	server.Do("EVAL", `for i = 1, ARGV[1] do redis.call('HSET', KEYS[1], i, '?') end return 0`,
-		"1", gate.HeartbeatsKey, fmt.Sprint(gate.RegistryLimit-3))
+	addUnreadable(server, gate.RegistryLimit-3)
 	expect.NoError(t, comeAndGo(server.Client))
 	for instance, kept := range map[string]bool{"a-minute": true, "b-hours": false, "c-nearly": false} {
 		expect.Equal(t, instance+" when crowded", server.Client.HExists(ctx, gate.HeartbeatsKey, instance).Val(), kept)
@@ -110,8 +114,7 @@ func TestPruningYieldsToAChange(t *testing.T) {
 func TestFullRegistryRefusesRegistration(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	server.Do("EVAL", `for i = 1, ARGV[1] do redis.call('HSET', KEYS[1], i, '?') end return 0`,
-		"1", gate.HeartbeatsKey, fmt.Sprint(gate.RegistryLimit))
+	addUnreadable(server, gate.RegistryLimit)
 	expect.ErrorIs(t, comeAndGo(server.Client), gate.ErrRegistryFull)
 	server.Do("HDEL", gate.HeartbeatsKey, "1")
 	expect.NoError(t, comeAndGo(server.Client))

@@ -55,6 +55,15 @@ func shell(script string) plans.Source {
 	return plans.Source{Command: &plans.Command{Argv: []string{"sh", "-c", script}}}
 }
 
+func namedPipe(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 func TestFile(t *testing.T) {
 	file := func(text string) plans.Source { return plans.Source{File: isolated.WriteFile(t, "hosts", text)} }
 	expectList(t, file("\ufeff# fleet\r\nLocalhost:5008\r\n\r\n127.0.0.2\r\n"), nil, "@localhost:5008 @127.0.0.2")
@@ -64,10 +73,7 @@ func TestFile(t *testing.T) {
 }
 
 func TestAFileThatNeverEndsTimesOut(t *testing.T) {
-	pipe := filepath.Join(t.TempDir(), "pipe")
-	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	pipe := namedPipe(t)
 	writer, err := os.OpenFile(pipe, os.O_RDWR, 0)
 	if err != nil {
 		t.Fatal(err)
@@ -97,10 +103,7 @@ func TestCommand(t *testing.T) {
 }
 
 func TestCancellingEndsACommandsChildren(t *testing.T) {
-	pipe := filepath.Join(t.TempDir(), "pipe")
-	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	pipe := namedPipe(t)
 	// A pipe opens without blocking only while it has a reader: here, the child.
 	childLives := func() bool {
 		f, err := os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0)

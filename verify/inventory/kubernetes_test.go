@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"example.com/routegate/internal/testbed/certtest"
+	"example.com/routegate/internal/testbed/isolated"
 	"example.com/routegate/internal/testbed/kubetest"
 	"example.com/routegate/plans"
 )
@@ -57,16 +58,12 @@ func TestKubernetesWithAnOIDCProvider(t *testing.T) {
 			fmt.Fprint(w, lastPage)
 		}
 	})
-	config := filepath.Join(t.TempDir(), "config")
 	text := fmt.Sprintf(`current-context: c
 contexts: [{name: c, context: {cluster: c, user: u}}]
 clusters: [{name: c, cluster: {server: %[1]q, certificate-authority: %[2]q}}]
 users: [{name: u, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %[1]q, client-id: routegate, id-token: %[3]q}}}}]
 `, url, caFile, token)
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	expectList(t, pods(config), nil, "e2b/new@")
+	expectList(t, pods(isolated.WriteFile(t, "config", text)), nil, "e2b/new@")
 }
 
 func TestKubernetesPages(t *testing.T) {

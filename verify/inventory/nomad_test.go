@@ -49,20 +49,22 @@ func nomadServer(t *testing.T, changed map[string]string) map[string]string {
 	return map[string]string{"NOMAD_ADDR": url, "NOMAD_CACERT": caFile, "NOMAD_TOKEN": "token", "NOMAD_REGION": "eu", "NOMAD_NAMESPACE": "e2b"}
 }
 
+// mayStillRun is what the unchanged pages of nomadServer list.
+const mayStillRun = "draining@127.0.0.2 lost@127.0.0.3 unknown@127.0.0.3 purged@"
+
 func allocations(namespaces ...string) plans.Source {
 	return plans.Source{Nomad: &plans.Nomad{JobPrefix: "orchestrator", Namespaces: namespaces}}
 }
 
 func TestNomadListsAllThatMayStillRun(t *testing.T) {
-	const want = "draining@127.0.0.2 lost@127.0.0.3 unknown@127.0.0.3 purged@"
 	env := nomadServer(t, nil)
-	expectList(t, allocations(), env, want)
-	expectList(t, allocations("*"), env, want)
+	expectList(t, allocations(), env, mayStillRun)
+	expectList(t, allocations("*"), env, mayStillRun)
 
 	planned := allocations()
 	planned.Nomad.Address, planned.Nomad.Token.Env = env["NOMAD_ADDR"], "MINE"
 	env["NOMAD_ADDR"], env["NOMAD_TOKEN"], env["MINE"] = "http://127.0.0.1:1", "other", "token"
-	expectList(t, planned, env, want)
+	expectList(t, planned, env, mayStillRun)
 }
 
 func TestANomadListThatMayBeShortIsAnError(t *testing.T) {
@@ -120,7 +122,7 @@ func TestNomadsAuthorityMayHaveAByteOrderMark(t *testing.T) {
 		t.Fatal(err)
 	}
 	env["NOMAD_CACERT"] = isolated.WriteFile(t, "ca.pem", "\ufeff"+string(pem))
-	expectList(t, allocations(), env, "draining@127.0.0.2 lost@127.0.0.3 unknown@127.0.0.3 purged@")
+	expectList(t, allocations(), env, mayStillRun)
 }
 
 func TestANomadLoginForTLSIsNotSentWithoutIt(t *testing.T) {

@@ -57,10 +57,6 @@ func TestRealKubernetes(t *testing.T) {
 	}
 }
 
-func nomadSource(prefix string, namespaces ...string) plans.Source {
-	return plans.Source{Nomad: &plans.Nomad{JobPrefix: prefix, Namespaces: namespaces}}
-}
-
 func TestRealNomad(t *testing.T) {
 	cluster := nomadtest.Start(t, "127.0.0.2", false)
 	env := map[string]string{"NOMAD_ADDR": cluster.Addr}
@@ -69,14 +65,16 @@ func TestRealNomad(t *testing.T) {
 	far := cluster.RunJob("other", "orchestrator-9f3", "127.0.0.2") + "@127.0.0.2"
 	cluster.RunJob("default", "my-orchestrator", "127.0.0.2")
 
-	expectList(t, nomadSource("orchestrator"), env, old+" "+next)
-	expectList(t, nomadSource("orchestrator", "*"), env, old+" "+next+" "+far)
-	expectList(t, nomadSource("orchestrator", "other", "default"), env, old+" "+next+" "+far)
-	expectList(t, nomadSource(`orchestrato."(`), env, "")
-	expectError(t, nomadSource("orchestrator", "default", "typo"), env, "namespace typo")
+	expectList(t, allocations(), env, old+" "+next)
+	expectList(t, allocations("*"), env, old+" "+next+" "+far)
+	expectList(t, allocations("other", "default"), env, old+" "+next+" "+far)
+	notAPattern := allocations()
+	notAPattern.Nomad.JobPrefix = `orchestrato."(`
+	expectList(t, notAPattern, env, "")
+	expectError(t, allocations("default", "typo"), env, "namespace typo")
 
 	cluster.StopJob("default", "orchestrator-0dd")
-	expectList(t, nomadSource("orchestrator"), env, next)
+	expectList(t, allocations(), env, next)
 
 	node, powerOff := cluster.AddNode("127.0.0.3")
 	stranded := cluster.RunJob("default", "orchestrator-57a", "127.0.0.3") + "@127.0.0.3"
@@ -84,9 +82,9 @@ func TestRealNomad(t *testing.T) {
 	if _, err := cluster.Client.Nodes().UpdateDrain(node, &api.DrainSpec{Deadline: -1}, false, nil); err != nil {
 		t.Fatal(err)
 	}
-	expectList(t, nomadSource("orchestrator"), env, next+" "+stranded)
+	expectList(t, allocations(), env, next+" "+stranded)
 	cluster.AwaitStatus("default", "orchestrator-57a", api.AllocClientStatusLost)
-	expectList(t, nomadSource("orchestrator"), env, next+" "+stranded)
+	expectList(t, allocations(), env, next+" "+stranded)
 }
 
 func TestRealNomadACLs(t *testing.T) {
@@ -99,13 +97,13 @@ func TestRealNomadACLs(t *testing.T) {
 	const nodes, jobs = `node { policy = "read" }` + "\n", `namespace "default" { capabilities = ["read-job"] }` + "\n"
 	least := as(cluster.NewToken("least", nodes+jobs))
 
-	expectList(t, nomadSource("orchestrator", "*"), as(cluster.Token), near+" "+far)
-	expectList(t, nomadSource("orchestrator"), least, near)
-	expectError(t, nomadSource("orchestrator", "*"), least, "management token")
-	expectError(t, nomadSource("orchestrator", "default", "other"), least, "Permission denied")
-	expectError(t, nomadSource("orchestrator", "default", "other"),
+	expectList(t, allocations("*"), as(cluster.Token), near+" "+far)
+	expectList(t, allocations(), least, near)
+	expectError(t, allocations("*"), least, "management token")
+	expectError(t, allocations("default", "other"), least, "Permission denied")
+	expectError(t, allocations("default", "other"),
 		as(cluster.NewToken("lister", nodes+jobs+`namespace "other" { capabilities = ["list-jobs"] }`)), "Permission denied")
-	expectError(t, nomadSource("orchestrator"), as(cluster.NewToken("no-nodes", jobs)), "listing nodes")
-	expectError(t, nomadSource("orchestrator"), as(""), "Permission denied")
-	expectError(t, nomadSource("orchestrator", "*"), as(""), "token")
+	expectError(t, allocations(), as(cluster.NewToken("no-nodes", jobs)), "listing nodes")
+	expectError(t, allocations(), as(""), "Permission denied")
+	expectError(t, allocations("*"), as(""), "token")
 }

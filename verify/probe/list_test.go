@@ -5,10 +5,8 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -27,16 +25,6 @@ import (
 	"example.com/routegate/internal/testbed/certtest"
 	"example.com/routegate/plans"
 )
-
-func askTarget(ctx context.Context, t *testing.T, plan plans.Probe, token secret.Value, addr string, target Target) Reply {
-	t.Helper()
-	prober, err := New(plan, token)
-	if err != nil {
-		t.Fatal(err)
-	}
-	target.Host, target.Addr = "node-1.invalid", netip.MustParseAddrPort(addr)
-	return prober.Ask(ctx, target)
-}
 
 func askList(t *testing.T, plan plans.Probe, addr string) Reply {
 	t.Helper()
@@ -143,7 +131,7 @@ func TestBothCallsShareAConnectionAndAToken(t *testing.T) {
 	token := strings.Repeat("t", 3*http2FrameBytes)
 	var mu sync.Mutex
 	var methods, peers, tokens []string
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+	addr := serveGRPC(t, func(_ any, stream grpc.ServerStream) error {
 		mu.Lock()
 		defer mu.Unlock()
 		method, _ := grpc.MethodFromServerStream(stream)
@@ -153,16 +141,10 @@ func TestBothCallsShareAConnectionAndAToken(t *testing.T) {
 		var reply emptypb.Empty
 		reply.ProtoReflect().SetUnknown([]byte(map[string]string{"/InfoService/ServiceInfo": field(4, stock.Commit), "/SandboxService/List": wire}[method]))
 		return stream.SendMsg(&reply)
-	}))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() { _ = server.Serve(listener) }()
-	defer server.Stop()
+	})
 
 	for _, noToken := range []bool{false, true} {
-		got := askTarget(t.Context(), t, grpcPlan, secret.Value(token), listener.Addr().String(), Target{WithList: true, NoToken: noToken})
+		got := askTarget(t.Context(), t, grpcPlan, secret.Value(token), addr, Target{WithList: true, NoToken: noToken})
 		expectList(t, got, List{Sandboxes: []Sandbox{{ID: "i1", Execution: "e1"}, {ID: "i2", Execution: "e2", Ended: true}}})
 	}
 	mu.Lock()

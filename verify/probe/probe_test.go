@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc"
 
 	"example.com/routegate/internal/secret"
 	"example.com/routegate/internal/simfleet"
@@ -25,13 +28,19 @@ var (
 	stock    = simfleet.Info{Instance: "a", Version: "0.17.0", Commit: "9f3c2ab", Status: simfleet.Unhealthy}
 )
 
-func ask(t *testing.T, plan plans.Probe, token secret.Value, addr string) Reply {
+func askTarget(ctx context.Context, t *testing.T, plan plans.Probe, token secret.Value, addr string, target Target) Reply {
 	t.Helper()
 	prober, err := New(plan, token)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return prober.Ask(t.Context(), Target{Host: "node-1.invalid", Addr: netip.MustParseAddrPort(addr)})
+	target.Host, target.Addr = "node-1.invalid", netip.MustParseAddrPort(addr)
+	return prober.Ask(ctx, target)
+}
+
+func ask(t *testing.T, plan plans.Probe, token secret.Value, addr string) Reply {
+	t.Helper()
+	return askTarget(t.Context(), t, plan, token, addr, Target{})
 }
 
 func expect(t *testing.T, got Reply, outcome Outcome, problem string) {
@@ -54,6 +63,18 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
+}
+
+// serveGRPC leaves every method to one handler.
+func serveGRPC(t *testing.T, handler grpc.StreamHandler) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer(grpc.UnknownServiceHandler(handler))
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
 }
 
 func TestAStockPublisherAnswersBothProbesOnOnePort(t *testing.T) {

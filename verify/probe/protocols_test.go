@@ -2,7 +2,6 @@ package probe
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ func TestGRPCAgainstBytesWrittenOut(t *testing.T) {
 	const wire = "\x0a\x01n" + "\x12\x02id" + "\x1a\x060.16.1" + "\x22\x079f3c2ab" + // fields 1 to 4
 		"\x2a\x03abc" + "\xa1\x03\x00\x00\x00\x00\x00\x00\x00\x00" + // fields 5 and 52, to be ignored
 		"\x98\x03\x09" // field 51, with a status that is not known yet
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+	addr := serveGRPC(t, func(_ any, stream grpc.ServerStream) error {
 		if method, _ := grpc.MethodFromServerStream(stream); method != "/InfoService/ServiceInfo" {
 			t.Errorf("called %s", method)
 		}
@@ -29,18 +28,12 @@ func TestGRPCAgainstBytesWrittenOut(t *testing.T) {
 		var reply emptypb.Empty
 		reply.ProtoReflect().SetUnknown([]byte(wire))
 		return stream.SendMsg(&reply)
-	}))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() { _ = server.Serve(listener) }()
-	defer server.Stop()
+	})
 
-	if got := ask(t, grpcPlan, "token", listener.Addr().String()); got.Answer != (Answer{Instance: "id", Version: "0.16.1", Commit: "9f3c2ab", Status: "status 9"}) {
+	if got := ask(t, grpcPlan, "token", addr); got.Answer != (Answer{Instance: "id", Version: "0.16.1", Commit: "9f3c2ab", Status: "status 9"}) {
 		t.Errorf("%+v", got)
 	}
-	expect(t, ask(t, grpcPlan, "", listener.Addr().String()), Garbled, "gRPC Unauthenticated: who is it?")
+	expect(t, ask(t, grpcPlan, "", addr), Garbled, "gRPC Unauthenticated: who is it?")
 }
 
 func TestHTTPFields(t *testing.T) {
