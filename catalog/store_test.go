@@ -139,13 +139,15 @@ func TestGetAgreesWithTheScripts(t *testing.T) {
 		switch want {
 		case "":
 			expect.ErrorIs(t, err, catalog.ErrUnverifiable)
-			_, _ = store.Delete(ctx, "s", owner)
-			_, _ = store.DeleteLegacy(ctx, "s", "e")
+			expect.NoError(t, expect.ErrorOf(store.Delete(ctx, "s", owner)))
+			expect.NoError(t, expect.ErrorOf(store.DeleteLegacy(ctx, "s", "e")))
 			expect.Equal(t, fields+" is kept", server.Do("EXISTS", catalog.DefaultPrefix+"s"), "1")
 			continue
 		case "legacy":
+			expect.NoError(t, err)
 			outcome, err = store.DeleteLegacy(ctx, "s", record.ExecutionID)
 		default:
+			expect.NoError(t, err)
 			expect.Equal(t, fields, record.LifecycleID, want)
 			outcome, err = store.Delete(ctx, "s", record.Owner())
 		}

@@ -156,9 +156,11 @@ func TestReleasedBytesNeverChange(t *testing.T) {
 		lua.LegacyDelete: "fd622d92e45daa72ea2591470c1079877649e646",
 		lua.ExactDelete:  "bcfe048ede5173386513c50e3b0247c8a3f24e0f",
 	}
+	shipped := map[lua.Contract]string{}
 	for _, script := range lua.Shipped() {
-		if script.SHA1() != released[script.Contract] {
-			t.Errorf("%s hashes to %s, and was released as %s", script.Contract, script.SHA1(), released[script.Contract])
-		}
+		shipped[script.Contract] = script.SHA1()
+	}
+	if !maps.Equal(shipped, released) {
+		t.Errorf("the scripts hash to %v, and were released as %v", shipped, released)
 	}
 }

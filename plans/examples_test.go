@@ -125,10 +125,9 @@ func TestOneBaseServesThreeEnvironments(t *testing.T) {
 
 func TestPlansInTheManual(t *testing.T) {
 	pages, _ := filepath.Glob("../docs/*.md")
-	readme, _ := filepath.Glob("../README.md")
 	blocks, complete := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```"), regexp.MustCompile(`(?m)^version: 1\b`)
 	found := 0
-	for _, page := range append(pages, readme...) {
+	for _, page := range append(pages, "../README.md") {
 		for _, block := range blocks.FindAllStringSubmatch(mustRead(t, page), -1) {
 			if complete.MatchString(block[1]) {
 				found++

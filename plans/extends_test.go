@@ -83,6 +83,9 @@ func TestPathsAndDigestOfAPlanWithABase(t *testing.T) {
 
 func TestProblemsNameTheirFile(t *testing.T) {
 	dir := t.TempDir()
+	if err := os.Symlink("base.yaml", dir+"/link.yaml"); err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct{ base, child, want string }{
 		{edited("", "  at_least: 0"), "", "base.yaml:6:13: publishers.at_least"},
 		{edited("", "  colour: red"), "publishers: {at_least: 2}", `base.yaml:6:3: publishers has an unknown key "colour"`},
@@ -97,7 +100,6 @@ func TestProblemsNameTheirFile(t *testing.T) {
 		{"extends: [a, b]", "", "takes one value"},
 		{"extends:", "", "extends is empty"},
 	} {
-		_ = os.Symlink("base.yaml", dir+"/link.yaml")
 		write(t, dir, "base.yaml", c.base)
 		wantOneProblem(t, dir, "extends: base.yaml\n"+c.child, c.want)
 	}

@@ -48,7 +48,10 @@ func TestListLeavesOutRoutegateAndReplicas(t *testing.T) {
 	connectTo(t, server, 3)
 	server.Do("ACL", "SETUSER", "bare", "on", ">pw", "+info")
 	other := shards.Open(t.Context(), connect.Redis{Addr: server.Addr, Username: "bare", Password: "pw"})
-	other.Discover(t.Context(), shards.Primaries)
+	defer other.Close()
+	if faults := other.Discover(t.Context(), shards.Primaries).Faults; len(faults) > 0 {
+		t.Fatal(faults)
+	}
 
 	l := List(t.Context(), discover(t, connect.Redis{Addr: server.Addr, Username: "reader", Password: "pw"}))
 	// The fourth connection is the test's administrator.

@@ -99,7 +99,9 @@ func TestAnOwnerIsSeenAfterItsRecordHasGone(t *testing.T) {
 	set.Write(t, server.Client)
 	<-f.News()
 	server.Do("DEL", set.Key(0))
-	f.CatchUp(t.Context())
+	if !f.CatchUp(t.Context()) {
+		t.Fatal("the feed broke")
+	}
 
 	census, _ := f.Census(time.Now())
 	owners := map[route.Owner]route.Holdings{}
