@@ -3,6 +3,7 @@ package shards
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +42,11 @@ func TestATLSConnectionThatRedisClosedWhileIdleIsNotUsed(t *testing.T) {
 		t.Error("an open connection was not reused")
 	}
 	server.Do("CONFIG", "SET", "timeout", "1")
-	testbed.Eventually(t, "the timeout", func() bool { return server.Info("connected_clients") == "1" })
+	testbed.Eventually(t, "the timeout", func() bool {
+		// On a busy machine, the timeout can close this connection too.
+		clients, err := server.Try("INFO", "clients")
+		return err == nil && strings.Contains(clients, "connected_clients:1\r\n")
+	})
 	if err := node.Client.Ping(t.Context()).Err(); err != nil {
 		t.Error(err)
 	}

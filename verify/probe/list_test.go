@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -52,9 +54,9 @@ func message(wire string) string { return prefix(len(wire)) + wire }
 
 var goodEntry = field(1, field(1, simfleet.Secret)+field(5, "i1")+field(7, "e1"))
 
-// serveList answers ServiceInfo properly, and leaves the reply to List to a handler.
-func serveList(t *testing.T, list http.HandlerFunc) string {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+// listServer answers ServiceInfo properly, and leaves the reply to List to a handler.
+func listServer(list http.HandlerFunc) *http.Server {
+	server := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/grpc")
 		if r.URL.Path == "/SandboxService/List" {
 			list(w, r)
@@ -62,9 +64,14 @@ func serveList(t *testing.T, list http.HandlerFunc) string {
 		}
 		send(w, message(field(4, stock.Commit)))
 		finish(w, "0")
-	}))
-	server.Config.Protocols = new(http.Protocols)
-	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	})}
+	server.Protocols.SetUnencryptedHTTP2(true)
+	return server
+}
+
+func serveList(t *testing.T, list http.HandlerFunc) string {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = listServer(list)
 	server.Start()
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
@@ -202,36 +209,70 @@ func TestAListNeedsItsStatus(t *testing.T) {
 	}
 }
 
-func TestAListsTime(t *testing.T) {
-	t.Parallel()
-	plan := grpcPlan
-	plan.Timeout = 500 * time.Millisecond
-	trickle := func(entries int) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			send(w, prefix(entries*len(goodEntry)))
-			for i := 0; i < entries && r.Context().Err() == nil; i++ {
-				time.Sleep(plan.Timeout / 10)
+// trickle sends a list with a pause before each entry.
+func trickle(entries int, pause time.Duration) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		send(w, prefix(entries*len(goodEntry)))
+		for range entries {
+			select {
+			case <-r.Context().Done():
+				return
+			case <-time.After(pause):
 				send(w, goodEntry)
 			}
-			finish(w, "0")
 		}
+		finish(w, "0")
 	}
+}
+
+func TestAListMayOutlastTheTimeoutWhileItMoves(t *testing.T) {
+	t.Parallel()
+	plan := grpcPlan
+	plan.Timeout = 4 * time.Second
 	for name, c := range map[string]struct {
 		list http.HandlerFunc
 		want List
 	}{
-		"steady":  {trickle(20), List{Sandboxes: slices.Repeat([]Sandbox{{ID: "i1", Execution: "e1"}}, 20)}},
-		"endless": {trickle(1000), List{Problem: "it did not finish in 10s"}},
+		"steady": {trickle(40, plan.Timeout/20), List{Sandboxes: slices.Repeat([]Sandbox{{ID: "i1", Execution: "e1"}}, 40)}},
 		"stalled": {func(w http.ResponseWriter, r *http.Request) {
 			send(w, message(goodEntry))
 			<-r.Context().Done()
-		}, List{Problem: "it sent nothing for 500ms"}},
+		}, List{Problem: "it sent nothing for 4s"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			expectList(t, askList(t, plan, serveList(t, c.list)), c.want)
 		})
 	}
+}
+
+// oneConn is a listener that has one connection to accept.
+type oneConn struct{ conn net.Conn }
+
+func (l *oneConn) Accept() (net.Conn, error) {
+	conn := l.conn
+	if conn == nil {
+		return nil, net.ErrClosed
+	}
+	l.conn = nil
+	return conn, nil
+}
+
+func (*oneConn) Close() error   { return nil }
+func (*oneConn) Addr() net.Addr { return &net.TCPAddr{} }
+
+// The connection is in memory, so that the clock can be synctest's.
+func TestAnEndlessListIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, served := net.Pipe()
+		defer conn.Close()
+		go func() { _ = listServer(trickle(1000, 70*time.Millisecond)).Serve(&oneConn{served}) }()
+		answer, fetch, err := grpcProtocol{timeout: 500 * time.Millisecond}.ask(t.Context(), conn, Target{Host: "node-1.invalid"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectList(t, Reply{Outcome: Answered, Answer: answer, List: new(fetch())}, List{Problem: "it did not finish in 10s"})
+	})
 }
 
 func TestTheRoundsEndLeavesTheAnswer(t *testing.T) {
