@@ -232,7 +232,7 @@ func TestClusterClientKeepsItsHooksAndSettings(t *testing.T) {
 	expect.NoError(t, client.Ping(ctx).Err())
 }
 
-// The clients would wait for a minute, so returning at all shows whose timeout held.
+// The clients would wait 5 seconds to connect and a minute for a reply, so returning sooner shows whose timeout held.
 func TestTimeoutHoldsOnAnyClient(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, 1, 0, redistest.Options{})
