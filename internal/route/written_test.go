@@ -22,6 +22,8 @@ func TestWrittenAt(t *testing.T) {
 		"a TTL beyond its length":      {started(5 * hour), "24", 48 * hour, 5 * hour},
 		"a clock that is far ahead":    {started(-hour), "24", 23 * hour, hour},
 		"the same, with no expiry":     {started(-hour), "0", none, none},
+		"two minutes ahead":            {started(-2 * minute), "24", 23 * hour, hour},
+		"two minutes ahead, no expiry": {started(-2 * minute), "0", none, none},
 		"no start":                     {"null", "1", 50 * minute, 10 * minute},
 		"a length that would wrap":     {`"soon"`, "99999999999", hour, none},
 		"a length that is not a count": {"7", `"24"`, hour, none},

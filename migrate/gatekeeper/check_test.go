@@ -103,3 +103,13 @@ func TestWhoIsAwaitedAndOverdue(t *testing.T) {
 		}
 	}
 }
+
+func TestTheGatesAgeIsByTheClockOfRedis(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	for _, offset := range []time.Duration{-2 * time.Minute, 2 * time.Minute} {
+		g := Reading{State: gate.State{Enabled: true, ChangedAt: now.Add(-time.Second)}, Now: now, localNow: now.Add(offset)}
+		if age := g.localNow.Sub(g.OpenSince()); age != time.Second {
+			t.Errorf("with this machine's clock off by %s, the gate has been open for %s", offset, age)
+		}
+	}
+}
