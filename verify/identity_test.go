@@ -48,12 +48,12 @@ func TestBothHalvesOfLocalhostAreAsked(t *testing.T) {
 	f.startAt(fmt.Sprint("127.0.0.1:", f.port), newBuild("a"))
 	twin, err := simfleet.Start(fmt.Sprint("[::1]:", f.port), newBuild("a"))
 	f.expect(pass, "1 current")
-	// Without IPv6, as in many containers, that pass is all there is to see.
-	if err == nil {
-		defer twin.Stop()
-		twin.Update(func(i *simfleet.Info) { *i = oldBuild("b") })
-		f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
+	if err != nil {
+		t.Skip("the other half needs IPv6 on loopback: ", err)
 	}
+	defer twin.Stop()
+	twin.Update(func(i *simfleet.Info) { *i = oldBuild("b") })
+	f.expect(fail, "1 current, 1 outdated", finding.PublisherOutdated)
 }
 
 func TestEveryIPOfANameIsAsked(t *testing.T) {

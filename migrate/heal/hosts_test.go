@@ -143,6 +143,7 @@ func TestAWriteWhoseReplyWasLostIsTakenBack(t *testing.T) {
 
 func TestAFailedWriteIsReportedUntilItIsNoLongerTried(t *testing.T) {
 	pool := shards.Open(t.Context(), connect.Redis{Addr: redistest.Start(t).Addr})
+	defer pool.Close()
 	node := pool.Discover(t.Context(), shards.Primaries).Nodes[0]
 	synctest.Test(t, func(t *testing.T) {
 		h, _ := healerOf()
