@@ -37,19 +37,19 @@ var (
 var (
 	RedisUnreachable = redis.add("redis-unreachable", "unknown",
 		"A node gave no answer",
-		"Check the address, and that this machine can reach the node")
+		"Check the address and the network")
 	RedisTLS = redis.add("redis-tls", "unknown",
 		"The handshake or the certificate failed",
-		"Check that the node speaks TLS, and the settings under `redis.tls`")
+		"Check `redis.tls`, and that the node speaks TLS")
 	RedisAuth = redis.add("redis-auth", "unknown",
 		"Redis or Sentinel rejected the login",
-		"Check the user and the password. Sentinel has its own login, under `redis.sentinel`")
+		"Check the login. Sentinel's is under `redis.sentinel`")
 	RedisDenied = redis.add("redis-denied", "unknown",
 		"The user lacks a [permission](redis.md#acl-users)",
-		"Grant the permission on that node")
+		"Grant it on that node")
 	RedisUnavailable = redis.add("redis-unavailable", "unknown",
 		"`LOADING`, `BUSY`, `CLUSTERDOWN` and the like",
-		"Run the command again once the node has recovered")
+		"Wait for the node to recover")
 	RedisOutOfMemory = redis.add("redis-out-of-memory", "unknown",
 		"A node is [nearly full](redis.md#a-nearly-full-redis), or refused a write",
 		"Free some memory or raise `maxmemory`")
@@ -57,14 +57,14 @@ var (
 		"A failover, restart or slot move is under way, or the [addresses](redis.md#addresses) lead to several deployments",
 		"Wait for it to end, or correct the addresses")
 	RedisMismatch = redis.add("redis-mismatch", "unknown",
-		"An address leads to something other than was expected",
-		"Check `redis.address_map` and any port forwards. Connect to Redis itself, not to a proxy")
+		"An address leads to an unexpected server",
+		"Check `redis.address_map`, port forwards and proxies")
 	RedisError = redis.add("redis-error", "unknown",
 		"Any other error from a node",
 		"Check the address, the database number and the node's log")
 	RedisUnseen = redis.add("redis-unseen", "warn",
-		"Redis hides its replicas, failovers, clients or writes; NAT hides its clients; or `apply`'s permissions could not be checked",
-		"Grant the [optional commands](redis.md#optional-commands) if the service allows it, and keep the inventory complete")
+		"Replicas, failovers, clients, writes or `apply`'s permissions cannot be seen",
+		"Grant the [optional commands](redis.md#optional-commands), and keep the inventory complete")
 )
 
 // Records.
@@ -74,25 +74,25 @@ var (
 		"Check the prefix and the database, or set `records.allow_empty`")
 	RecordsLegacy = records.add("records-legacy", "fail",
 		"More legacy records than the limit",
-		"Once no publisher writes them, wait for them to expire with `--wait`")
+		"After the deploy, wait for them to expire")
 	RecordsUnverifiable = records.add("records-unverifiable", "warn or fail",
-		"There are unverifiable records; fails over `max_unverifiable`",
+		"There are unverifiable records. It fails over `max_unverifiable`",
 		"Look at one with `routegate explain`")
 	RecordsOrphaned = records.add("records-orphaned", "fail, unknown or warn",
 		"Routes of sandboxes that are gone. It fails over `max_orphaned`, and is unknown if they cannot be counted",
-		"Remove them with [`routegate prune`](routes.md#prune)")
+		"Run [`routegate prune`](routes.md#prune)")
 	RecordsLegacyNoExpiry = records.add("records-legacy-no-expiry", "warn",
 		"Legacy records that will never expire",
-		"They go when their sandboxes stop. Prune any that are left")
+		"Prune any that outlast their sandboxes")
 	RecordsWithoutOwner = records.add("records-without-owner", "warn",
 		"Legacy records that name no publisher",
-		"Make sure that the inventory lists their publisher")
+		"Check that the inventory lists it")
 	RecordsLegacyAfterOpen = records.add("records-legacy-after-open", "fail",
 		"An owner writes legacy records although the gate is open",
-		"Upgrade or stop the publisher that writes them")
+		"Upgrade or stop it")
 	RecordsEvicted = records.add("records-evicted", "warn",
 		"A node evicted keys while routegate was connected",
-		"Raise its `maxmemory`, and look for lost routes with `routegate audit`")
+		"Raise its `maxmemory`, and run `routegate audit`")
 	RecordsOverLimit = records.add("records-over-limit", "unknown or warn",
 		"Too many owners or keys for a scan, or records for `--heal`",
 		"Check that the prefix matches route records only")
@@ -105,7 +105,7 @@ var (
 var (
 	ScriptBroken = scripts.add("script-broken", "fail",
 		"The script does not compile, or breaks its contract",
-		"Fix the script and its pin, or check that the plan names the right contract")
+		"Correct the script, or the contract that the plan names")
 	ScriptUnsafe = scripts.add("script-unsafe", "fail",
 		"The script is [unsafe to try](limitations.md#scripts) on a live node",
 		"Remove the part that the message names, and update the pin")
@@ -114,12 +114,12 @@ var (
 		"Run `routegate pin`")
 	ScriptMissing = scripts.add("script-missing", "fail or warn",
 		"A node lacks a script. Behind a fence, its deletes fail there",
-		"Run `routegate pin`, and keep `routegate watch --repin` running")
+		"Run `routegate pin` or `routegate watch --repin`")
 	ScriptEvictions = scripts.add("script-evictions", "warn",
 		"A node has evicted scripts, and may evict a pinned one",
 		"Find the client that floods `EVAL`, and keep `routegate watch --repin` running")
 	ScriptUnused = scripts.add("script-unused", "warn",
-		"Nothing shows that publishers run the pinned scripts, as when the fence's trial saw no delete",
+		"Nothing shows that publishers run the pinned scripts",
 		"Check the pins with `routegate init --from-go FILE`")
 )
 
@@ -127,28 +127,28 @@ var (
 var (
 	PublisherOutdated = publishers.add("publisher-outdated", "fail",
 		"It answers with an old version, an unlisted commit or another script",
-		"Upgrade it, or wait for the deploy with `--wait`")
+		"Upgrade it, or wait for the deploy")
 	PublisherUndecided = publishers.add("publisher-undecided", "unknown",
 		"Its build cannot be read or ordered, or its legacy records contradict it",
-		"Check `min_version` and the probe's fields, or list its commit under `commits`")
+		"Check `min_version` and the probe's fields, or list its commit")
 	PublisherUnreachable = publishers.add("publisher-unreachable", "unknown or warn",
 		"No answer, or its name does not resolve",
-		"Wait if it is restarting. If it is gone for good, add a [waiver](publishers.md#waivers), or prune its routes with `--dead`")
+		"Wait if it is restarting. Otherwise see [A host is lost](on-call.md#a-host-is-lost)")
 	PublisherUnreadable = publishers.add("publisher-unreadable", "unknown or warn",
-		"Its reply, its list of sandboxes or its heartbeat cannot be read, or no reply has the plan's `instance_field`",
-		"Check the probe's settings. If another service has that address, take it out of the inventory")
+		"Its reply, list of sandboxes or heartbeat cannot be read, or no reply has the `instance_field`",
+		"Check the probe's settings, and that the address is a publisher's")
 	PublisherUnchecked = publishers.add("publisher-unchecked", "unknown",
 		"The round ended first, or this machine could not dial",
 		"Allow more time or more open files, and check the probe's token and certificates")
 	PublisherNotDialled = publishers.add("publisher-not-dialled", "unknown",
 		"An owner is in neither the inventory nor `owner_networks`",
-		"Add it to the inventory, or its network to `owner_networks`")
+		"Add it to either")
 	PublisherNoAddress = publishers.add("publisher-no-address", "unknown",
 		"A workload or owner has no usable address, or an address has no port",
 		"Set the probe's port, list the host, or add a waiver")
 	PublisherNoHeartbeat = publishers.add("publisher-no-heartbeat", "unknown",
 		"Under the `heartbeat` probe, a member or owner has no live one",
-		"Upgrade it. If it is gone for good, add a waiver")
+		"Upgrade it, or waive it if it is gone")
 	PublisherSilent = publishers.add("publisher-silent", "warn or unknown",
 		"It does not answer, and shows no sign of an old build. Unknown if its last heartbeat was not current",
 		"If it is gone, run `routegate prune --dead ID`. If it blocks, add a waiver")
@@ -160,7 +160,7 @@ var (
 		"Wait for the old one to end, or narrow the selector or job prefix")
 	PublisherDuplicate = publishers.add("publisher-duplicate", "warn",
 		"Several addresses answer as one instance",
-		"If a load balancer answers there, list each publisher's own address instead")
+		"List each publisher's own address, not a load balancer's")
 	PublisherReplaced = publishers.add("publisher-replaced", "warn",
 		"A later instance has its address, and its records are left",
 		"Run `routegate prune`")
@@ -169,10 +169,10 @@ var (
 		"Remove the waiver once it is no longer needed")
 	PublisherStillWriting = publishers.add("publisher-still-writing", "unknown",
 		"It seems to be gone, but it wrote a record or its host sent a command in the last minute",
-		"If it has just stopped, wait a minute. Otherwise stop it, or let the probe reach it")
+		"Wait a minute, stop it, or let the probe reach it")
 	PublisherRefused = publishers.add("publisher-refused", "warn, fail or unknown",
 		"The fence refused deletes. It fails if a current publisher sent them, and only warns of a known old build or a lost script",
-		"Stop an old build, or pin a current one's script and apply. Then run `routegate prune`")
+		"See [On call](on-call.md#routegatefencerefusing)")
 )
 
 // Inventory, roster and waivers.
@@ -182,31 +182,31 @@ var (
 		"Add an inventory, or [search connections](publishers.md#connections)")
 	InventoryFailed = roster.add("inventory-failed", "unknown",
 		"A source gave an error or timed out",
-		"Fix the source, and run the command again")
+		"Fix the source")
 	InventoryEmpty = roster.add("inventory-empty", "unknown",
 		"A source lists nobody",
-		"Check its selector, prefix, namespace or contents, or remove it from the plan")
+		"Correct or remove the source")
 	RosterEmpty = roster.add("roster-empty", "unknown",
 		"Nothing names a publisher",
-		"Add an inventory to the plan, and check the Redis address and the record prefix")
+		"Add an inventory, and check the Redis address and the prefix")
 	RosterTooFew = roster.add("roster-too-few", "fail or unknown",
 		"Fewer current publishers than `at_least`, or none answers",
 		"Complete the inventory, start more, or run from a machine that can reach them")
 	RosterTooLarge = roster.add("roster-too-large", "unknown",
 		"More than 50,000 addresses",
-		"Narrow the inventory and `owner_networks` to the publishers that share this Redis")
+		"Narrow the inventory and `owner_networks`")
 	RosterNoMatch = roster.add("roster-no-match", "unknown",
 		"A value of `--only` matches nobody",
 		"Correct the value, or add the publisher to the inventory")
 	RosterIncomplete = roster.add("roster-incomplete", "unknown or warn",
 		"Not every publisher was checked",
-		"Run `routegate verify`, with a longer `--timeout` if that ended it")
+		"Run `routegate verify`, or allow more time")
 	RosterWrongPrefix = roster.add("roster-wrong-prefix", "unknown",
 		"The prefix overlaps `sandbox:catalog:`, which holds the records of E2B's API",
 		"Set `records.prefix` to `sandbox:routing:`")
 	WaiverExpired = roster.add("waiver-expired", "warn",
 		"Its date has passed",
-		"Remove it from the plan, or extend it if the publisher is still gone")
+		"Remove or extend it")
 	WaiverUnused = roster.add("waiver-unused", "warn",
 		"It names nobody who needs it, or a publisher that was not dialled",
 		"Remove it from the plan")
@@ -219,7 +219,7 @@ var (
 		"Find out what wrote the key. `routegate rollback` replaces a damaged gate")
 	GateNewer = gate.add("gate-newer-format", "unknown",
 		"A later release of routegate wrote the gate",
-		"Use the release of routegate that wrote it")
+		"Use that release")
 	GateRolledBack = gate.add("gate-rolled-back", "fail or warn",
 		"The gate was rolled back, so old deletes can remove routes",
 		"Once the reason is resolved, run `routegate apply --after-rollback`")
@@ -243,23 +243,23 @@ var (
 		"Run `routegate apply` or `routegate rollback` again, whichever was last")
 	GateOtherEnvironment = gate.add("gate-other-environment", "fail",
 		"This Redis belongs to another environment than the plan's",
-		"Check the Redis address and the plan's `environment`")
+		"Check the Redis address and the plan")
 	GateOtherPlan = gate.add("gate-other-plan", "warn or fail",
 		"The plan differs from the open gate. It fails if it asks for less, or before a deploy if the fence would refuse its script",
-		"Check the plan, and run `routegate apply`. Add `--downgrade` to ask for less on purpose")
+		"Run `routegate apply`, with `--downgrade` to ask for less on purpose")
 )
 
 // Fence.
 var (
 	FenceMissing = fence.add("fence-missing", "fail",
 		"A node lacks the right fence, or a publisher logs in as a user that is not fenced",
-		"Check `fence.users`, run `routegate apply`, and keep `routegate watch --repin` running")
+		"Check `fence.users`, and run `routegate apply`")
 	FenceImpossible = fence.add("fence-impossible", "fail",
 		"The server cannot have a fence, the user is missing or [refused](fence.md#users-that-are-refused), or the plan [would do harm](fence.md#the-trial)",
-		"Change the user's rules or the plan, as the message says")
+		"Change the user's rules or the plan")
 	FenceStale = fence.add("fence-stale", "warn or fail",
 		"The user was changed behind the fence, so other services' scripts may be refused. It fails if the selector is gone",
-		"Run `routegate apply`, or let `routegate watch --repin` mend it")
+		"Run `routegate apply` or `routegate watch --repin`")
 	FenceLeft = fence.add("fence-left", "fail, unknown or warn",
 		"A node has a fence that the gate does not ask for, or a rollback could not lift it",
 		"Run `routegate watch --repin` or `routegate rollback`, and [save the ACL](fence.md#saved-acls)")
@@ -297,8 +297,8 @@ var (
 var (
 	BadInput = command.add("bad-input", "unknown",
 		"The command exited 2, and overwrote an earlier report. In `watch`: an edited file cannot be used",
-		"Correct the flag or the file that the message names")
+		"Correct the flag or the file")
 	CutShort = command.add("cut-short", "unknown",
 		"`--timeout`, a signal or a local error ended the command",
-		"Run the command again, with a longer `--timeout` if that ended it")
+		"Run it again, or allow more time")
 )
