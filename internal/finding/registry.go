@@ -52,7 +52,7 @@ var (
 		"Wait for the node to recover")
 	RedisOutOfMemory = redis.add("redis-out-of-memory", "unknown",
 		"A node is [nearly full](redis.md#a-nearly-full-redis), or refused a write",
-		"Free some memory or raise `maxmemory`")
+		"Free memory, or raise `maxmemory`")
 	RedisUnsettled = redis.add("redis-unsettled", "unknown",
 		"A failover, restart or slot move is under way, or the [addresses](redis.md#addresses) lead to several deployments",
 		"Wait for it to end, or correct the addresses")
@@ -61,7 +61,7 @@ var (
 		"Check `redis.address_map`, port forwards and proxies")
 	RedisError = redis.add("redis-error", "unknown",
 		"Any other error from a node",
-		"Check the address, the database number and the node's log")
+		"Check the node's log and the database number")
 	RedisUnseen = redis.add("redis-unseen", "warn",
 		"Replicas, failovers, clients, writes or `apply`'s permissions cannot be seen",
 		"Grant the [optional commands](redis.md#optional-commands), and keep the inventory complete")
@@ -95,10 +95,10 @@ var (
 		"Raise its `maxmemory`, and run `routegate audit`")
 	RecordsOverLimit = records.add("records-over-limit", "unknown or warn",
 		"Too many owners or keys for a scan, or records for `--heal`",
-		"Check that the prefix matches route records only")
+		"Check that the prefix matches only routes")
 	RecordAbsent = records.add("record-absent", "fail or warn",
 		"A sandbox's route is missing or leads elsewhere, or a restore's `--owner` matches nothing",
-		"Check the ID and the prefix. If the sandbox runs, restart it")
+		"See [On call](on-call.md#a-sandbox-gives-502)")
 )
 
 // Scripts.
@@ -108,7 +108,7 @@ var (
 		"Correct the script, or the contract that the plan names")
 	ScriptUnsafe = scripts.add("script-unsafe", "fail",
 		"The script is [unsafe to try](limitations.md#scripts) on a live node",
-		"Remove the part that the message names, and update the pin")
+		"Rewrite it, and update the pin")
 	ScriptUnproven = scripts.add("script-unproven", "warn or unknown",
 		"The script [needs a server](limitations.md#scripts), and this run was read-only",
 		"Run `routegate pin`")
@@ -117,7 +117,7 @@ var (
 		"Run `routegate pin` or `routegate watch --repin`")
 	ScriptEvictions = scripts.add("script-evictions", "warn",
 		"A node has evicted scripts, and may evict a pinned one",
-		"Find the client that floods `EVAL`, and keep `routegate watch --repin` running")
+		"Find the client that floods `EVAL`, and run `routegate watch --repin`")
 	ScriptUnused = scripts.add("script-unused", "warn",
 		"Nothing shows that publishers run the pinned scripts",
 		"Check the pins with `routegate init --from-go FILE`")
@@ -166,7 +166,7 @@ var (
 		"Run `routegate prune`")
 	PublisherWaived = publishers.add("publisher-waived", "warn",
 		"A waiver excuses it",
-		"Remove the waiver once it is no longer needed")
+		"Remove the waiver when you can")
 	PublisherStillWriting = publishers.add("publisher-still-writing", "unknown",
 		"It seems to be gone, but it wrote a record or its host sent a command in the last minute",
 		"Wait a minute, stop it, or let the probe reach it")
@@ -191,13 +191,13 @@ var (
 		"Add an inventory, and check the Redis address and the prefix")
 	RosterTooFew = roster.add("roster-too-few", "fail or unknown",
 		"Fewer current publishers than `at_least`, or none answers",
-		"Complete the inventory, start more, or run from a machine that can reach them")
+		"Check the inventory and the network, or start more")
 	RosterTooLarge = roster.add("roster-too-large", "unknown",
 		"More than 50,000 addresses",
 		"Narrow the inventory and `owner_networks`")
 	RosterNoMatch = roster.add("roster-no-match", "unknown",
 		"A value of `--only` matches nobody",
-		"Correct the value, or add the publisher to the inventory")
+		"Correct the value or the inventory")
 	RosterIncomplete = roster.add("roster-incomplete", "unknown or warn",
 		"Not every publisher was checked",
 		"Run `routegate verify`, or allow more time")
@@ -222,25 +222,25 @@ var (
 		"Use that release")
 	GateRolledBack = gate.add("gate-rolled-back", "fail or warn",
 		"The gate was rolled back, so old deletes can remove routes",
-		"Once the reason is resolved, run `routegate apply --after-rollback`")
+		"When ready, run `routegate apply --after-rollback`")
 	GateContended = gate.add("gate-contended", "unknown or fail",
-		"The fleet or the gate kept changing, or another run changed the gate",
+		"The fleet kept changing, or another run changed the gate",
 		"Check `routegate status`, and run `routegate apply` with `--wait`")
 	GateUnconfirmed = gate.add("gate-unconfirmed", "unknown",
 		"The node failed during the write, so the gate may have changed",
-		"Check `routegate status`, or run the command again")
+		"Check `routegate status`")
 	GateUnreplicated = gate.add("gate-unreplicated", "warn",
 		"Replicas did not confirm the change",
-		"Check their replication, and run `routegate status` after any failover")
+		"Check `routegate status` after any failover")
 	GateUnacknowledged = gate.add("gate-unacknowledged", "unknown",
 		"A library publisher has not applied the change",
-		"Check its log, and follow it with `routegate status`")
+		"Check its log")
 	GateEvictable = gate.add("gate-evictable", "warn",
 		"The eviction policy lets Redis drop the gate",
 		"Use `noeviction` or a `volatile-*` policy, or keep `routegate watch` running")
 	GateVanished = gate.add("gate-vanished", "warn or fail",
 		"Redis lost a change of the gate",
-		"Run `routegate apply` or `routegate rollback` again, whichever was last")
+		"Repeat the last `apply` or `rollback`")
 	GateOtherEnvironment = gate.add("gate-other-environment", "fail",
 		"This Redis belongs to another environment than the plan's",
 		"Check the Redis address and the plan")
@@ -268,7 +268,7 @@ var (
 		"Wait for the other run, upgrade routegate, or delete an unreadable key")
 	FenceLogUnseen = fence.add("fence-log-unseen", "warn",
 		"`ACL LOG` cannot be read, so refused deletes go unseen",
-		"Grant `+acl|log`, if the service allows it")
+		"Grant `+acl|log`")
 )
 
 // Prune and restore.
@@ -284,10 +284,10 @@ var (
 		"Keep the report and the backup in its place")
 	BackupFailed = prune.add("backup-failed", "unknown",
 		"The backup could not be written or read",
-		"Name a file with `--backup`, in a folder that has room")
+		"Check the path and the free space")
 	BackupForeign = prune.add("backup-foreign", "fail",
 		"The backup is from another Redis, environment or prefix",
-		"Check the address and the plan. If the records belong here, add `--other-redis`")
+		"If the records do belong here, add `--other-redis`")
 	BackupTorn = prune.add("backup-torn", "warn",
 		"The closing line is missing or wrong. After a kill, the file still holds every deleted record",
 		"If the file is a copy, compare it with the original")
