@@ -138,14 +138,8 @@ func (r *Raising) Adopt(ctx context.Context) error {
 // End returns the fence that stands afterwards. After a failed trial, that is the one from before.
 // It also runs after a signal or the timeout, which must not leave an untried fence up.
 func (r *Raising) End(ctx context.Context) (Plan, Status) {
-	pool := r.pool
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), endWithin)
-		defer cancel()
-		pool = shards.Open(ctx, r.pool.Connection())
-		defer pool.Close()
-	}
+	ctx, pool, release := r.pool.Outlast(ctx, endWithin)
+	defer release()
 	gateNode, _ := pool.Locate(ctx, gate.StateKey)
 	recordErr := updateRecord(ctx, gateNode, func(record *Record) *Record {
 		if record != nil && record.Trial != nil && record.Trial.equal(r.plan.Planned) {

@@ -45,14 +45,8 @@ func (c *Counter) Close(ctx context.Context, count int) Troubles {
 	if count == c.noted {
 		return nil
 	}
-	pool := c.pool
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastNoteWithin)
-		defer cancel()
-		pool = shards.Open(ctx, c.pool.Connection())
-		defer pool.Close()
-	}
+	ctx, pool, release := c.pool.Outlast(ctx, lastNoteWithin)
+	defer release()
 	return c.write(ctx, pool, count)
 }
 

@@ -74,6 +74,16 @@ func Open(ctx context.Context, conn connect.Redis) *Pool {
 	return p
 }
 
+// Outlast is for work that must be done even after a signal or a timeout has closed the pool.
+// If ctx has ended, it returns a new pool and a context that last for grace. The caller calls release.
+func (p *Pool) Outlast(ctx context.Context, grace time.Duration) (_ context.Context, _ *Pool, release func()) {
+	if ctx.Err() == nil {
+		return ctx, p, func() {}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	return ctx, Open(ctx, p.conn), cancel
+}
+
 // Connection returns what the pool was opened with.
 func (p *Pool) Connection() connect.Redis { return p.conn }
 
