@@ -29,7 +29,7 @@ Examples:
 		flags: s.flags(
 			switchFlag(&opts.DryRun, "dry-run", "make the checks, and write nothing"),
 			switchFlag(&opts.AfterRollback, "after-rollback", "open a gate that was rolled back"),
-			switchFlag(&opts.Downgrade, "downgrade", "allow a lower min_version than the open gate has"),
+			switchFlag(&opts.Downgrade, "downgrade", "allow a lower min_version, or less of a fence"),
 			reasonFlag(&reason, "record `TEXT` in the history"),
 			durationFlag(&wait, "wait", "wait `DURATION` for a pass, and for acknowledgements"),
 			rateFlag(&rate),

@@ -103,7 +103,7 @@ func (l *listing) run(ctx context.Context, in *invocation) error {
 // filterFlags are shared by list and prune.
 func filterFlags(into *migrate.Filter) []flag {
 	class := flag{
-		name: "class", usage: "only `CLASS`: lifecycle, legacy or unverifiable", repeatable: true,
+		name: "class", usage: "`CLASS`: lifecycle, legacy, unverifiable; repeatable", repeatable: true,
 		choices: []string{string(route.Lifecycle), string(route.Legacy), string(route.Unverifiable)},
 	}
 	class.set = func(text string) error {

@@ -22,7 +22,8 @@ func verifyCommand() command {
 	return command{
 		name:    "verify",
 		summary: "find every publisher and check its version",
-		help: `Asks each publisher that the inventory, a heartbeat or a route record names.
+		help: `Asks each publisher that the inventory, a heartbeat, a route record or a
+connection to Redis points to.
 
 Examples:
   routegate verify
