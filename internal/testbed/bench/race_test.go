@@ -79,14 +79,11 @@ type lap struct {
 }
 
 func redisCPU(servers []*redistest.Server) time.Duration {
-	var seconds float64
+	var total time.Duration
 	for _, server := range servers {
-		for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
-			used, _ := strconv.ParseFloat(server.Info(field), 64)
-			seconds += used
-		}
+		total += server.CPUTime()
 	}
-	return time.Duration(seconds * float64(time.Second))
+	return total
 }
 
 func (e entrant) run(b *testing.B, servers ...*redistest.Server) lap {

@@ -24,7 +24,7 @@ func percentUnderWrites(b *testing.B, servers ...*redistest.Server) []float64 {
 	const writes, gap = 1500, 20 * time.Millisecond
 	var before []time.Duration
 	for _, s := range servers {
-		before = append(before, redisCPU(only(s)))
+		before = append(before, s.CPUTime())
 	}
 	start := time.Now()
 	for i := range writes {
@@ -36,7 +36,7 @@ func percentUnderWrites(b *testing.B, servers ...*redistest.Server) []float64 {
 	}
 	var shares []float64
 	for i, s := range servers {
-		shares = append(shares, percent(redisCPU(only(s))-before[i], time.Since(start)))
+		shares = append(shares, percent(s.CPUTime()-before[i], time.Since(start)))
 	}
 	return shares
 }

@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"example.com/routegate/internal/testbed/expect"
 )
 
 // Pair is a certificate and its key, in memory and as PEM files.
@@ -66,27 +68,22 @@ func (ca *CA) Issue(t testing.TB, names ...string) Pair {
 // sign signs template with parent, or with itself when parent is nil.
 func sign(t testing.TB, template *x509.Certificate, parent *tls.Certificate) Pair {
 	t.Helper()
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	expect.NoError(t, err)
 	if parent == nil {
 		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	der, err := x509.CreateCertificate(rand.Reader, template, parent.Leaf, &key.PublicKey, parent.PrivateKey)
-	check(err)
+	expect.NoError(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	check(err)
+	expect.NoError(t, err)
 
 	dir := t.TempDir()
 	pair := Pair{CertFile: filepath.Join(dir, "cert.pem"), KeyFile: filepath.Join(dir, "key.pem")}
-	check(os.WriteFile(pair.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
-	check(os.WriteFile(pair.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	expect.NoError(t, os.WriteFile(pair.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+	expect.NoError(t, os.WriteFile(pair.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
 	pair.TLS, err = tls.LoadX509KeyPair(pair.CertFile, pair.KeyFile)
-	check(err)
+	expect.NoError(t, err)
 	return pair
 }

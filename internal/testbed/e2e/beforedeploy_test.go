@@ -24,10 +24,6 @@ func notDeployedYet(t *testing.T) (*stockWorld, *stockfleet.Publisher) {
 
 func (w *stockWorld) checkBeforeDeploy() outcome { return w.run("preflight", "--before-deploy") }
 
-func pinOfFile(t testing.TB, script lua.Script) string {
-	return fmt.Sprintf("  - {contract: %s, file: %q, sha1: %s}\n", script.Contract, file(t, "delete.lua", script.Source), script.SHA1())
-}
-
 func TestBeforeDeployExpectsOutdatedPublishers(t *testing.T) {
 	t.Parallel()
 	w, p := notDeployedYet(t)

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"net"
 	"regexp"
 	"strings"
@@ -48,8 +47,7 @@ func idleFencedFleet(w *world) (stockFleet, bool) {
 }
 
 func plannedBehindAFence(w *world) stockFleet {
-	w.scripts = fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
-		scriptWithFix.Contract, file(w.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
+	w.scripts = "scripts:\n" + pinOfFile(w.t, scriptWithFix)
 	w.topKeys = append(w.topKeys, "fence: {users: [default]}")
 	return stockFleet{w.publishers(newVersion)}
 }
@@ -233,9 +231,7 @@ func TestKilledFenceChangesAreCompleted(t *testing.T) {
 	requireLifted := func() {
 		t.Helper()
 		f.rollBackWithoutPlan().exits(0)
-		if after := f.server.Do("ACL", "LIST"); after != before || f.server.Do("EXISTS", fenceRecordKey) != "0" {
-			t.Fatalf("the ACL was %s, and is %s", before, after)
-		}
+		f.requireNoTrace(before)
 	}
 
 	for _, at := range []struct {

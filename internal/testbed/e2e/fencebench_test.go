@@ -5,19 +5,12 @@ package e2e_test
 import (
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/testbed/redistest"
 )
-
-func redisCPUSeconds(node *redistest.Server) float64 {
-	user, _ := strconv.ParseFloat(node.Info("used_cpu_user"), 64)
-	system, _ := strconv.ParseFloat(node.Info("used_cpu_sys"), 64)
-	return user + system
-}
 
 // BenchmarkFenceUpkeep measures `watch --repin` on a fenced cluster of three primaries: what it adds to the
 // CPU time of the busiest node, and how soon it reloads a flushed script while the gate's primary hangs.
@@ -31,11 +24,11 @@ func BenchmarkFenceUpkeep(b *testing.B) {
 	percentOfACore := func() []float64 {
 		var used []float64
 		for _, node := range f.nodes() {
-			used = append(used, redisCPUSeconds(node))
+			used = append(used, node.CPUTime().Seconds())
 		}
 		time.Sleep(span)
 		for i, node := range f.nodes() {
-			used[i] = 100 * (redisCPUSeconds(node) - used[i]) / span.Seconds()
+			used[i] = 100 * (node.CPUTime().Seconds() - used[i]) / span.Seconds()
 		}
 		return used
 	}

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -29,7 +28,7 @@ func (f stockFleet) pinning(scripts ...lua.Script) stockFleet {
 	other := *f.world
 	other.scripts = "scripts:\n"
 	for _, s := range scripts {
-		other.scripts += fmt.Sprintf("  - {contract: %s, file: %q, sha1: %s}\n", s.Contract, file(f.t, "delete.lua", s.Source), s.SHA1())
+		other.scripts += pinOfFile(f.t, s)
 	}
 	return stockFleet{&other}
 }

@@ -1,28 +1,12 @@
 package e2e_test
 
 import (
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 
 	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/stockfleet"
 )
-
-// servedPage is empty unless watch answers with 200.
-func servedPage(addr, path string) string {
-	reply, err := http.Get("http://" + addr + path)
-	if err != nil {
-		return ""
-	}
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	if err != nil || reply.StatusCode != http.StatusOK {
-		return ""
-	}
-	return string(text)
-}
 
 func TestAPipeFollowsADeploy(t *testing.T) {
 	t.Parallel()
@@ -67,7 +51,7 @@ func TestWatchServesItsCurrentReportAndNamesWhoBlocks(t *testing.T) {
 	}
 	const blocker = "routegate_blocking_publisher{"
 	awaitPage("PASS  watch")
-	if metrics := servedPage(listen, "/metrics"); !strings.Contains(metrics, "routegate_verdict") || strings.Contains(metrics, blocker) {
+	if metrics := scrape(listen); !strings.Contains(metrics, "routegate_verdict") || strings.Contains(metrics, blocker) {
 		t.Errorf("want no blocker:\n%s", metrics)
 	}
 
@@ -76,7 +60,7 @@ func TestWatchServesItsCurrentReportAndNamesWhoBlocks(t *testing.T) {
 		t.Errorf("want the old publisher named:\n%s", page)
 	}
 	named := `publisher="` + old.Endpoint.Addr() + `",state="outdated"} 1`
-	if metrics := servedPage(listen, "/metrics"); strings.Count(metrics, blocker) != 1 || !strings.Contains(metrics, named) {
+	if metrics := scrape(listen); strings.Count(metrics, blocker) != 1 || !strings.Contains(metrics, named) {
 		t.Errorf("want one blocker, with %s:\n%s", named, metrics)
 	}
 	if page := servedPage(listen, "/other"); page != "" {

@@ -231,9 +231,7 @@ func TestWaitingForAcknowledgements(t *testing.T) {
 	}
 
 	// A publisher in another language that reports, and never applies the gate.
-	stuck := fmt.Sprintf(`{"format":1,"addr":"127.0.0.3","version":%q,"epoch":2,"enabled":false,"seen_ms":%s000}`,
-		newVersion, strings.Fields(strings.Trim(w.server.Do("TIME"), "[]"))[0])
-	w.server.Do("HSET", gate.HeartbeatsKey, "stuck", stuck)
+	w.reportAs("stuck", 2, false, 0)
 	w.run("apply", "--after-rollback", "--wait", "1s").exits(3, "unknown gate-unacknowledged").gate(true, 3).says("stuck")
 	w.run("status", "--format", "text").exits(0).says("applied by 1 of 2", "no, at epoch 2")
 }

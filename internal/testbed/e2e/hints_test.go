@@ -22,9 +22,7 @@ func TestEveryCommandGivesTheSameLoginHint(t *testing.T) {
 
 func TestTheGatesLineSaysWhenItOpened(t *testing.T) {
 	t.Parallel()
-	w := standalone(t)
-	w.fleet = append(w.fleet, w.unlisted("127.0.1.1:0", newVersion))
-	w.own(w.fleet[0], 2, 0)
+	w := standalone(t).withFixedPublisher(newVersion)
 	w.minVersion = oldVersion
 	w.run("apply").exits(0)
 	opened := regexp.MustCompile(`"changed_at":"[^"]*"`).ReplaceAllString(w.server.Do("GET", gate.StateKey), `"changed_at":"2020-01-02T03:04:05Z"`)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/routegate/internal/gate"
-	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/routetest"
 )
 
@@ -56,9 +55,7 @@ func TestAPublisherThatStallsAtTheChangeIsWaitedFor(t *testing.T) {
 	for _, args := range [][]string{{"apply"}, {"rollback", "--reason", "r"}} {
 		w.reportAs("stalled", 0, false, 0)
 		waiting := w.start(append(args, "--wait", "4s")...)
-		testbed.Eventually(t, "the change", func() bool {
-			return strings.Contains(waiting.stderr.String(), "Waiting")
-		})
+		waiting.await("Waiting")
 		// Half a minute passes, in which the publisher sends nothing.
 		w.backdateGate(30 * time.Second)
 		w.reportAs("stalled", 0, false, 31*time.Second)

@@ -141,10 +141,15 @@ type variables map[string]string
 // start runs the built command.
 func start(t testing.TB, env variables, args ...string) *running {
 	t.Helper()
+	return startCommand(t, env, exec.Command(binary, args...))
+}
+
+// startCommand runs any program until the test ends. Of the test's own variables it gets only PATH.
+func startCommand(t testing.TB, env variables, cmd *exec.Cmd) *running {
+	t.Helper()
 	r := &running{t: t, done: make(chan struct{})}
-	cmd := exec.Command(binary, args...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.Env = &r.stdout, &r.stderr, testbed.DieWithParent(), []string{"PATH=" + os.Getenv("PATH")}
-	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &r.stdout, &r.stderr, testbed.DieWithParent()
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -73,18 +72,6 @@ func startAsPod(t *testing.T, cluster *kubetest.Cluster, token string, mounts ma
 		steps = append(steps, fmt.Sprintf("mkdir -p %[2]q && mount --bind -o ro %[1]q %[2]q", folder, path))
 	}
 	steps = append(steps, `exec unshare --map-user=65532 --map-group=65532 "$@"`)
-	cmd := exec.CommandContext(t.Context(), "unshare", append([]string{"--mount", "sh", "-c", strings.Join(steps, " && "), "sh", binary}, args...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
-
-	r := &running{t: t, done: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &r.stdout, &r.stderr
-	check(t, cmd.Start())
-	r.process = cmd.Process
-	go func() {
-		_ = cmd.Wait()
-		r.code = cmd.ProcessState.ExitCode()
-		close(r.done)
-	}()
-	t.Cleanup(func() { <-r.done })
-	return r
+	cmd := exec.Command("unshare", append([]string{"--mount", "sh", "-c", strings.Join(steps, " && "), "sh", binary}, args...)...)
+	return startCommand(t, variables{"KUBERNETES_SERVICE_HOST": server.Hostname(), "KUBERNETES_SERVICE_PORT": server.Port()}, cmd)
 }

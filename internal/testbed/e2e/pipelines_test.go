@@ -14,14 +14,6 @@ import (
 	"example.com/routegate/internal/testbed/redistest"
 )
 
-// withFixedPublisher adds a publisher that owns only lifecycle records.
-func (w *world) withFixedPublisher(version string) *world {
-	p := w.unlisted("127.0.1.1:0", version)
-	w.fleet = append(w.fleet, p)
-	w.own(p, 2, 0)
-	return w
-}
-
 // pipeline is a checkout with the example plans, beside a fleet of one outdated publisher.
 type pipeline struct {
 	*world

@@ -1,13 +1,11 @@
 package e2e_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -260,24 +258,18 @@ func (r *runbook) upgradeFleet() {
 
 // keepDeleting starts and stops sandboxes until stop is called, so that a fence's trial ends early.
 func keepDeleting(t testing.TB, p *stockfleet.Publisher) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
+	const alive = 10
 	var vms []stockfleet.VM
-	var deleting sync.WaitGroup
-	deleting.Go(func() {
-		const alive = 10
-		// What times out here is deleted by stop, and a refusal fails the trial.
-		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			vms = append(vms, stockfleet.NewVM())
-			_ = p.Start(vms[len(vms)-1])
-			if len(vms) > alive {
-				_ = p.Stop(vms[len(vms)-1-alive])
-			}
+	// What times out here is deleted by stop, and a refusal fails the trial.
+	stopRepeating := repeatUntilStopped(t, 50*time.Millisecond, func() {
+		vms = append(vms, stockfleet.NewVM())
+		_ = p.Start(vms[len(vms)-1])
+		if len(vms) > alive {
+			_ = p.Stop(vms[len(vms)-1-alive])
 		}
 	})
-	t.Cleanup(deleting.Wait)
 	return func() {
-		cancel()
-		deleting.Wait()
+		stopRepeating()
 		for _, vm := range vms {
 			stopSandbox(t, p, vm)
 		}

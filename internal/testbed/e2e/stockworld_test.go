@@ -27,8 +27,7 @@ func insideHost(i int) string  { return fmt.Sprint("127.0.5.", i+1) }
 func outsideHost(i int) string { return fmt.Sprint("127.0.6.", i+1) }
 
 func withStockFleet(w *world) *stockWorld {
-	w.scripts = fmt.Sprintf("scripts:\n  - {contract: %s, file: %q, sha1: %s}\n",
-		scriptWithFix.Contract, file(w.t, "delete.lua", scriptWithFix.Source), scriptWithFix.SHA1())
+	w.scripts = "scripts:\n" + pinOfFile(w.t, scriptWithFix)
 	return &stockWorld{world: w, stock: stockfleet.New(w.t, w.server)}
 }
 

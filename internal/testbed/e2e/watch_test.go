@@ -20,15 +20,21 @@ import (
 	"example.com/routegate/internal/testbed/stockfleet"
 )
 
-func scrape(addr string) string {
-	reply, err := http.Get("http://" + addr + "/metrics")
+// servedPage is empty unless watch answers with 200.
+func servedPage(addr, path string) string {
+	reply, err := http.Get("http://" + addr + path)
 	if err != nil {
 		return ""
 	}
 	defer reply.Body.Close()
-	text, _ := io.ReadAll(reply.Body)
+	text, err := io.ReadAll(reply.Body)
+	if err != nil || reply.StatusCode != http.StatusOK {
+		return ""
+	}
 	return string(text)
 }
+
+func scrape(addr string) string { return servedPage(addr, "/metrics") }
 
 func TestWatchReportsDrift(t *testing.T) {
 	t.Parallel()

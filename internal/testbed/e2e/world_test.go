@@ -93,6 +93,14 @@ func (w *world) publishers(versions ...string) *world {
 	return w
 }
 
+// withFixedPublisher adds a publisher that owns only lifecycle records.
+func (w *world) withFixedPublisher(version string) *world {
+	p := w.unlisted("127.0.1.1:0", version)
+	w.fleet = append(w.fleet, p)
+	w.own(p, 2, 0)
+	return w
+}
+
 func (w *world) own(p *simfleet.Publisher, lifecycle, legacy int) routetest.Set {
 	set := routetest.Set{Name: p.Info().Instance, Owner: p.Info().Instance, IP: p.IP(), Lifecycle: lifecycle, Legacy: legacy}
 	set.Write(w.t, w.client)
@@ -179,6 +187,11 @@ func pins() string {
 		text += fmt.Sprintf("  - {contract: %s, builtin: true, sha1: %s}\n", script.Contract, script.SHA1())
 	}
 	return text
+}
+
+// pinOfFile is one entry of a plan's scripts, for a script that it saves to a file.
+func pinOfFile(t testing.TB, script lua.Script) string {
+	return fmt.Sprintf("  - {contract: %s, file: %q, sha1: %s}\n", script.Contract, file(t, "delete.lua", script.Source), script.SHA1())
 }
 
 func (w *world) plan() string {

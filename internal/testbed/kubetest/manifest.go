@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"example.com/routegate/internal/testbed/expect"
 )
 
 // AddRestrictedNamespace creates a namespace that admits only pods which meet the "restricted" Pod Security Standard.
@@ -25,7 +27,7 @@ func (c *Cluster) Create(namespace, document string) {
 		APIVersion string `yaml:"apiVersion"`
 		Kind       string
 	}
-	c.succeed(yaml.Unmarshal([]byte(document), &object))
+	expect.NoError(c.t, yaml.Unmarshal([]byte(document), &object))
 	root := "/api/"
 	if strings.Contains(object.APIVersion, "/") {
 		root = "/apis/"
@@ -37,7 +39,7 @@ func (c *Cluster) Create(namespace, document string) {
 func (c *Cluster) Token(namespace, account string) string {
 	c.t.Helper()
 	var issued struct{ Status struct{ Token string } }
-	c.succeed(json.Unmarshal(c.post(adminToken, "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+account+"/token", "{}"), &issued))
+	expect.NoError(c.t, json.Unmarshal(c.post(adminToken, "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+account+"/token", "{}"), &issued))
 	return issued.Status.Token
 }
 
@@ -56,7 +58,7 @@ func (c *Cluster) rules(namespace, token string) []string {
 		}
 	}
 	reply := c.post(token, "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", fmt.Sprintf(`{"spec": {"namespace": %q}}`, namespace))
-	c.succeed(json.Unmarshal(reply, &review))
+	expect.NoError(c.t, json.Unmarshal(reply, &review))
 	var rules []string
 	for _, rule := range review.Status.ResourceRules {
 		rules = append(rules, strings.Join(rule.Verbs, ",")+" "+strings.Join(rule.Resources, ","))
@@ -68,22 +70,15 @@ func (c *Cluster) rules(namespace, token string) []string {
 func (c *Cluster) post(token, path, body string) []byte {
 	c.t.Helper()
 	request, err := http.NewRequest(http.MethodPost, c.url+path, strings.NewReader(body))
-	c.succeed(err)
+	expect.NoError(c.t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/yaml"}}
 	response, err := c.client.Do(request)
-	c.succeed(err)
+	expect.NoError(c.t, err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	c.succeed(err)
+	expect.NoError(c.t, err)
 	if response.StatusCode != http.StatusCreated {
 		c.t.Fatalf("POST %s: %s: %s", path, response.Status, bytes.TrimSpace(reply))
 	}
 	return reply
-}
-
-func (c *Cluster) succeed(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"example.com/routegate/internal/testbed"
+	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/isolated"
 )
 
@@ -71,7 +72,7 @@ func Start(t testing.TB, ip string, acls bool) *Cluster {
 
 	var err error
 	c.Client, err = api.NewClient(&api.Config{Address: c.Addr})
-	c.must(err)
+	expect.NoError(c.t, err)
 	t.Cleanup(c.Client.Close)
 	if acls {
 		c.agent.Await("ACLs are set up", func() bool {
@@ -118,25 +119,18 @@ func (c *Cluster) awaitNode(agent *isolated.Process, ip string) (id string) {
 	return id
 }
 
-func (c *Cluster) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-}
-
 // RunJob registers a system job that sleeps on the node at ip, waits until it
 // runs, and returns its allocation's ID. The namespace is created if need be.
 func (c *Cluster) RunJob(namespace, id, ip string) string {
 	c.t.Helper()
 	_, err := c.Client.Namespaces().Register(&api.Namespace{Name: namespace}, nil)
-	c.must(err)
+	expect.NoError(c.t, err)
 	task := api.NewTask("main", "raw_exec").SetConfig("command", "sleep").SetConfig("args", []string{"600"})
 	task.Require(&api.Resources{CPU: new(10), MemoryMB: new(32)})
 	job := api.NewSystemJob(id, id, "global", 50).AddTaskGroup(api.NewTaskGroup("main", 1).AddTask(task))
 	job.Constrain(api.NewConstraint("${node.unique.name}", "=", ip)).Namespace = &namespace
 	_, _, err = c.Client.Jobs().Register(job, nil)
-	c.must(err)
+	expect.NoError(c.t, err)
 	return c.AwaitStatus(namespace, id, api.AllocClientStatusRunning)
 }
 
@@ -144,7 +138,7 @@ func (c *Cluster) RunJob(namespace, id, ip string) string {
 func (c *Cluster) StopJob(namespace, id string) {
 	c.t.Helper()
 	_, _, err := c.Client.Jobs().Deregister(id, false, &api.WriteOptions{Namespace: namespace})
-	c.must(err)
+	expect.NoError(c.t, err)
 	c.AwaitStatus(namespace, id, api.AllocClientStatusComplete)
 }
 
@@ -167,8 +161,8 @@ func (c *Cluster) AwaitStatus(namespace, job, status string) (id string) {
 func (c *Cluster) NewToken(name, rules string) string {
 	c.t.Helper()
 	_, err := c.Client.ACLPolicies().Upsert(&api.ACLPolicy{Name: name, Rules: rules}, nil)
-	c.must(err)
+	expect.NoError(c.t, err)
 	token, _, err := c.Client.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{name}}, nil)
-	c.must(err)
+	expect.NoError(c.t, err)
 	return token.SecretID
 }

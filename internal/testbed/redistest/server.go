@@ -216,6 +216,20 @@ func (s *Server) Info(field string) string {
 	return ""
 }
 
+// CPUTime is the processor time that the server has used since it started.
+func (s *Server) CPUTime() time.Duration {
+	s.t.Helper()
+	var seconds float64
+	for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
+		used, err := strconv.ParseFloat(s.Info(field), 64)
+		if err != nil {
+			s.t.Fatalf("%s: %s: %v", s.Addr, field, err)
+		}
+		seconds += used
+	}
+	return time.Duration(seconds * float64(time.Second))
+}
+
 // AwaitSync waits until a replica follows its primary.
 func (s *Server) AwaitSync() {
 	s.t.Helper()
