@@ -39,9 +39,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// report mirrors the public JSON on purpose: a renamed field must break a test.
+// report has the fields of the public JSON that tests read. It shares no type with the product, so that a renamed field breaks a test.
 type report struct {
-	Schema   int
 	Command  string
 	Verdict  string
 	Findings []struct{ Level, Code, Subject, Message, Hint string }
@@ -51,16 +50,14 @@ type report struct {
 		NoExpiry                               int  `json:"legacy_without_expiry"`
 		GoneIn                                 *int `json:"legacy_gone_in_seconds"`
 		Expiry                                 []struct {
-			Within int `json:"within_seconds"`
-			Count  int
+			Count int
 		} `json:"legacy_expiry"`
 		Reasons []struct {
-			Count int
-			Keys  []string `json:"sample_keys"`
+			Keys []string `json:"sample_keys"`
 		} `json:"unverifiable_reasons"`
 		Shards []struct {
-			Addr          string
-			Total, Legacy int
+			Addr   string
+			Legacy int
 		}
 		Owners []struct {
 			ID, IP            string
@@ -75,9 +72,8 @@ type report struct {
 		}
 	}
 	Publishers []struct {
-		Addr, Instance, Version, State string
-		Sources                        []string
-		Records                        int
+		Instance, State string
+		Sources         []string
 	}
 	Gate *struct {
 		Enabled, Changed bool
@@ -87,17 +83,15 @@ type report struct {
 			Enabled    bool
 			By, Reason string
 			Digest     string `json:"plan_digest"`
-			Waivers    []struct{ Publisher string }
 		}
 		Acknowledgements []struct {
-			Instance string
-			Applied  bool
+			Applied bool
 		}
 	}
 	Record *struct {
-		Class, Reason string
-		ExpiresIn     *int `json:"expires_in_seconds"`
-		Deletes       []struct{ Contract, Effect string }
+		Class     string
+		ExpiresIn *int `json:"expires_in_seconds"`
+		Deletes   []struct{ Contract, Effect string }
 	}
 }
 

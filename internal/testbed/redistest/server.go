@@ -116,11 +116,9 @@ func (s *Server) configure(port int) {
 	}
 }
 
-// Program is the server under test.
-func Program() string { return cmp.Or(os.Getenv("ROUTEGATE_TEST_SERVER"), "redis-server") }
-
 func (s *Server) launch(args ...string) error {
-	cmd := exec.Command(Program(), append([]string{filepath.Join(s.dir, "redis.conf")}, args...)...)
+	program := cmp.Or(os.Getenv("ROUTEGATE_TEST_SERVER"), "redis-server")
+	cmd := exec.Command(program, append([]string{filepath.Join(s.dir, "redis.conf")}, args...)...)
 	if s.opts.sentinel {
 		cmd.Args = append(cmd.Args, "--sentinel")
 	}
