@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/routegate/internal/testbed/expect"
 	"example.com/routegate/internal/testbed/redistest"
 )
 
@@ -42,7 +43,9 @@ func BenchmarkInterrupt(b *testing.B) {
 	apply := launch(b, "apply", "-f", plan(b, s.Addr, grpc, write(b, "")))
 	time.Sleep(time.Second)
 	start := time.Now()
-	_ = apply.Process.Signal(os.Interrupt)
+	expect.NoError(b, apply.Process.Signal(os.Interrupt))
 	_ = apply.Wait()
-	fmt.Printf("\nCtrl-C while Redis hangs: exit %d after %v\n", apply.ProcessState.ExitCode(), time.Since(start))
+	took := time.Since(start)
+	expect.Equal(b, "the exit code", apply.ProcessState.ExitCode(), 130)
+	fmt.Printf("\nCtrl-C while Redis hangs: exit 130 after %v\n", took)
 }

@@ -31,7 +31,7 @@ func TestBeforeDeployExpectsOutdatedPublishers(t *testing.T) {
 	before := w.snapshot()
 	w.run("preflight").exits(1, "fail publisher-outdated", "fail records-legacy")
 	w.checkBeforeDeploy().exits(0).judges(p, "outdated").gate(false, 0).says(`"before_deploy": true`)
-	if w.server.Do("DBSIZE") != "2" || before.Changed(w.snapshot(), longAgo) != 0 || w.server.Info("number_of_cached_scripts") != "0" {
+	if w.server.Do("DBSIZE") != "2" || before.Changed(w.snapshot(), 0) != 0 || w.server.Info("number_of_cached_scripts") != "0" {
 		t.Error("the check wrote to Redis")
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // With -v, this prints the measurement that shards.Margin rests on.
-func TestEveryCommandAtEveryMargin(t *testing.T) {
+func TestChaosEveryCommandAtEveryMargin(t *testing.T) {
 	for _, spare := range []int{250 << 10, 500 << 10, shards.Margin + 128<<10, 1536 << 10, 2 << 20} {
 		requireNoEvictions(t, spare, everyCommand...)
 	}

@@ -102,6 +102,9 @@ func TestRepeatedKeysCountOnce(t *testing.T) {
 func TestScanLeavesIdleTimesAlone(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
+	if !strings.Contains(w.server.Do("CLIENT", "HELP"), "NO-TOUCH") {
+		t.Skip("a read always refreshes the idle time before Redis 7.2, which brought CLIENT NO-TOUCH")
+	}
 	key := routetest.Set{Name: w.fleet[0].Info().Instance}.Key(0)
 	idle := func() int {
 		seconds, _ := strconv.Atoi(w.server.Do("OBJECT", "IDLETIME", key))
@@ -109,7 +112,7 @@ func TestScanLeavesIdleTimesAlone(t *testing.T) {
 	}
 	testbed.Eventually(t, "the key to age", func() bool { return idle() >= 3 })
 	w.run("scan").exits(0)
-	if supported := strings.Contains(w.server.Do("CLIENT", "HELP"), "NO-TOUCH"); supported && idle() < 3 {
+	if idle() < 3 {
 		t.Error("the scan refreshed a record's idle time")
 	}
 }

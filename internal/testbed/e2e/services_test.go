@@ -75,7 +75,6 @@ func TestAServerWithoutARunID(t *testing.T) {
 		run(t, nil, command, "--redis", service.Addr).exits(3, "unknown redis-mismatch").says("run_id")
 	}
 	run(t, nil, "status", "--redis", service.Addr).exits(0).gate(true, 1)
-	direct := run(t, nil, "explain", "--redis", w.server.Addr, "absent")
-	run(t, nil, "explain", "--redis", service.Addr, "absent").exits(direct.code)
+	run(t, nil, "explain", "--redis", service.Addr, "absent").exits(1, "fail record-absent")
 	run(t, nil, "rollback", "--redis", service.Addr, "--reason", "r").exits(0).gate(false, 2)
 }
