@@ -109,8 +109,7 @@ func TestAProcessThatGaveUpItsPortIsNotReplacedWhileItWrites(t *testing.T) {
 	w.publisherKeys = []string{"stable_for: 1s"}
 	waiting := w.start("apply", "--wait", "3s")
 	waiting.await("Waiting")
-	_, err := old.Delete(stopping)
-	check(t, err)
+	stopSandbox(t, old, stopping)
 	waiting.wait().exits(3, "unknown publisher-still-writing").gate(false, 0)
 
 	old.Write(vm, 62*time.Second)

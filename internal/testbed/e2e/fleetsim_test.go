@@ -201,8 +201,7 @@ func (s *simStage) write(p *stockfleet.Publisher, writes simWrites, placed bool)
 	}
 	stopped := stockfleet.NewVM()
 	p.Write(stopped, time.Hour)
-	_, err := p.Delete(stopped)
-	check(s.t, err)
+	stopSandbox(s.t, p, stopped)
 }
 
 // losesALiveRoute has every living process send a late delete for a VM that has been replaced.
@@ -210,8 +209,7 @@ func (s *simStage) losesALiveRoute() bool {
 	stopped := stockfleet.NewVM()
 	s.stock.Publisher(insideHost(201), stockfleet.Fixed).Write(stopped.Replacement(), 0)
 	for _, p := range s.alive {
-		_, err := p.Delete(stopped)
-		check(s.t, err)
+		stopSandbox(s.t, p, stopped)
 	}
 	left, err := s.client.Exists(s.t.Context(), stopped.Key()).Result()
 	check(s.t, err)

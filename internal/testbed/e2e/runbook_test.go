@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"example.com/routegate/internal/gate"
 	"example.com/routegate/internal/simfleet"
@@ -99,11 +98,6 @@ func (r *runbook) boot(host *runbookHost, ip string, release stockfleet.Release)
 func (h *runbookHost) start(vm stockfleet.VM) {
 	h.Write(vm, longAgo)
 	h.vms = append(h.vms, vm)
-}
-
-// stopSandbox tries until the delete gets through: a publisher gives it one second, which a busy machine can take.
-func stopSandbox(t testing.TB, p *stockfleet.Publisher, vm stockfleet.VM) {
-	testbed.Eventually(t, "a delete", func() bool { return p.Stop(vm) == nil })
 }
 
 // upgradeHost lets a host's sandboxes end, and starts another release there.
@@ -254,26 +248,6 @@ func (r *runbook) upgradeFleet() {
 	r.upgradeHost(r.straggler, stockfleet.Fixed)
 	r.step("apply").exits(3)
 	r.plan += r.blocks[1]
-}
-
-// keepDeleting starts and stops sandboxes until stop is called, so that a fence's trial ends early.
-func keepDeleting(t testing.TB, p *stockfleet.Publisher) (stop func()) {
-	const alive = 10
-	var vms []stockfleet.VM
-	// What times out here is deleted by stop, and a refusal fails the trial.
-	stopRepeating := repeatUntilStopped(t, 50*time.Millisecond, func() {
-		vms = append(vms, stockfleet.NewVM())
-		_ = p.Start(vms[len(vms)-1])
-		if len(vms) > alive {
-			_ = p.Stop(vms[len(vms)-1-alive])
-		}
-	})
-	return func() {
-		stopRepeating()
-		for _, vm := range vms {
-			stopSandbox(t, p, vm)
-		}
-	}
 }
 
 func (r *runbook) openAndRollBack() {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/routegate/internal/testbed"
 	"example.com/routegate/internal/testbed/stockfleet"
 )
 
@@ -59,6 +60,31 @@ func (w *stockWorld) start(args ...string) *running {
 }
 
 func (w *stockWorld) run(args ...string) outcome { return w.start(args...).wait() }
+
+// stopSandbox tries until the delete gets through: a publisher gives it one second, which a busy machine can take.
+func stopSandbox(t testing.TB, p *stockfleet.Publisher, vm stockfleet.VM) {
+	testbed.Eventually(t, "a delete", func() bool { return p.Stop(vm) == nil })
+}
+
+// keepDeleting starts and stops sandboxes until stop is called, so that a fence's trial ends early.
+func keepDeleting(t testing.TB, p *stockfleet.Publisher) (stop func()) {
+	const alive = 10
+	var vms []stockfleet.VM
+	// What times out here is deleted by stop, and a refusal fails the trial.
+	stopRepeating := repeatUntilStopped(t, 50*time.Millisecond, func() {
+		vms = append(vms, stockfleet.NewVM())
+		_ = p.Start(vms[len(vms)-1])
+		if len(vms) > alive {
+			_ = p.Stop(vms[len(vms)-1-alive])
+		}
+	})
+	return func() {
+		stopRepeating()
+		for _, vm := range vms {
+			stopSandbox(t, p, vm)
+		}
+	}
+}
 
 // judges requires a publisher in a state, found by at least these sources.
 func (o outcome) judges(p *stockfleet.Publisher, state string, sources ...string) outcome {

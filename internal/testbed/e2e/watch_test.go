@@ -101,7 +101,7 @@ func TestWatchClearsAnUnusedScript(t *testing.T) {
 	w, p := upgraded(t)
 	watch := w.start("watch", "--interval", "50ms", "--format", "text")
 	watch.await("no node had any pinned script")
-	check(t, p.Stop(stockfleet.NewVM()))
+	stopSandbox(t, p, stockfleet.NewVM())
 	watch.await("CLEARED  no node had any pinned script")
 }
 
@@ -151,7 +151,7 @@ func TestACleanDeployReadsAsAFewLines(t *testing.T) {
 			for wave := range slices.Chunk(hosts, 6) {
 				for _, p := range wave {
 					p.Drain()
-					check(t, p.Stop(vms[p]))
+					stopSandbox(t, p, vms[p])
 					p.Die()
 				}
 				awaitRound(t, saved)

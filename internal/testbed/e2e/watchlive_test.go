@@ -42,7 +42,7 @@ func TestWatchNamesAReturningPublisher(t *testing.T) {
 	t.Parallel()
 	w := standalone(t).publishers(newVersion)
 	old := w.unlisted("127.0.0.2:0", oldVersion)
-	w.publisherKeys = []string{fmt.Sprintf("probe: {type: grpc, port: %d}", old.Port()), "owner_networks: [127.0.0.2]"}
+	w.publisherKeys = []string{fmt.Sprintf("probe: {type: grpc, port: %d, timeout: 10s}", old.Port()), "owner_networks: [127.0.0.2]"}
 	w.run("apply").exits(0)
 	watch := w.start("watch")
 	watch.awaitLast(passes)

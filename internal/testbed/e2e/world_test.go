@@ -120,7 +120,8 @@ func (w *world) upgrade(p *simfleet.Publisher, records int) {
 
 // follower starts a publisher that is built on the catalog.
 func (w *world) follower(instance, addr, version string) *catalog.Publisher {
-	p, err := catalog.NewPublisher(context.Background(), w.client, catalog.Config{Instance: instance, Addr: addr, Version: version, FollowGate: true})
+	config := catalog.Config{Instance: instance, Addr: addr, Version: version, FollowGate: true, Timeout: time.Minute}
+	p, err := catalog.NewPublisher(context.Background(), w.client, config)
 	check(w.t, err)
 	w.t.Cleanup(func() { _ = p.Close() })
 	return p
