@@ -179,14 +179,16 @@ func TestAPlanWithoutAnInventoryNeedsTheConnections(t *testing.T) {
 }
 
 // fenced opens the gate behind a fence. On Redis 6.2 it checks that apply refuses, and reports false.
-func (w *stockWorld) fenced() bool {
+func (w *stockWorld) fenced(deleter *stockfleet.Publisher) bool {
 	w.t.Helper()
 	w.topKeys = []string{"fence: {users: [default]}"}
 	if ancient(w.server) {
 		w.run("apply").exits(1, "fail fence-impossible")
 		return false
 	}
+	stopDeleting := keepDeleting(w.t, deleter)
 	w.run("apply").exits(0).gate(true, 1)
+	stopDeleting()
 	return true
 }
 
@@ -202,9 +204,9 @@ func (w *stockWorld) requireRefusals(p *stockfleet.Publisher, deletes int) {
 
 func TestRefusedDeletesNameTheirHostAndCount(t *testing.T) {
 	t.Parallel()
-	w, _ := upgraded(t)
+	w, listed := upgraded(t)
 	w.publisherKeys = []string{"find_by_connection: false"}
-	if !w.fenced() {
+	if !w.fenced(listed) {
 		return
 	}
 	returned := w.stock.Publisher(insideHost(1), stockfleet.Old)
@@ -217,11 +219,11 @@ func TestRefusedDeletesNameTheirHostAndCount(t *testing.T) {
 
 func TestARefusedCurrentPublisherFailsUntilTheRollback(t *testing.T) {
 	t.Parallel()
-	w, _ := upgraded(t)
+	w, listed := upgraded(t)
 	otherScript := stockfleet.Fixed
 	otherScript.Script = stockscripts.NewestOwner + "\n"
 	current := w.stock.Publisher(insideHost(1), otherScript)
-	if !w.fenced() {
+	if !w.fenced(listed) {
 		return
 	}
 	w.requireRefusals(current, 2)

@@ -28,6 +28,7 @@ func tool(t *testing.T, input string, argv ...string) string {
 }
 
 func TestWithPromtool(t *testing.T) {
+	t.Parallel()
 	w := hostileWorld(t)
 	for _, command := range []string{"validate", "scan", "pin", "verify", "preflight", "status", "audit"} {
 		metrics := w.run(command, "--format", "prometheus").says("routegate_verdict").stdout
@@ -38,6 +39,7 @@ func TestWithPromtool(t *testing.T) {
 }
 
 func TestWithPromtoolOnARealWatch(t *testing.T) {
+	t.Parallel()
 	w := standalone(t).withFixedPublisher(newVersion)
 	w.topKeys = []string{"environment: staging"}
 	w.run("apply").exits(0)
@@ -73,6 +75,7 @@ tests:
 
 // No container engine is needed: the build stage's command runs here, and its product runs alone in an empty root.
 func TestWithTheContainerfile(t *testing.T) {
+	t.Parallel()
 	text := read(t, "../../../docs/deploy/Containerfile")
 	argument := func(pattern string) string {
 		match := regexp.MustCompile("(?m)^" + pattern + "$").FindStringSubmatch(text)
@@ -99,12 +102,14 @@ func TestWithTheContainerfile(t *testing.T) {
 }
 
 func TestWithActionlint(t *testing.T) {
+	t.Parallel()
 	if out := tool(t, "", "actionlint", "../../../docs/ci/github-actions.yml"); out != "" {
 		t.Error(out)
 	}
 }
 
 func TestWithShells(t *testing.T) {
+	t.Parallel()
 	if out := tool(t, "", "fish", "-c", "routegate completion fish | source; complete -C 'routegate apply --dr'"); !strings.HasPrefix(out, "--dry-run") {
 		t.Errorf("fish offers %q", out)
 	}
