@@ -32,7 +32,7 @@ type watchedFleet struct {
 
 func newWatchedFleet(b *testing.B) watchedFleet {
 	f := watchedFleet{redis: redistest.Start(b), port: testbed.FreePort()}
-	// The plan's helper leaves room for further keys after the probe.
+	// The probe's text goes into the plan as it is, so further keys can follow it.
 	probe := fmt.Sprintf("{type: grpc, port: %d}, owner_networks: [127.2.0.0/24]", f.port)
 	f.plan = plan(b, f.redis.Addr, probe, upgradedFleet(b, 10_000, f.redis))
 	command("apply", "apply", "-f", f.plan).run(b)

@@ -21,7 +21,7 @@ func (w *world) runSandboxOf(p *simfleet.Publisher, key string) string {
 	return key
 }
 
-// It runs under the manual's ACLs, which deny CONFIG, ROLE, WAIT, CLIENT and CLUSTER SHARDS.
+// It runs under the manual's ACLs, which deny CONFIG, ROLE, WAIT and CLUSTER SHARDS.
 func TestRolloutOnACluster(t *testing.T) {
 	t.Parallel()
 	w := clustered(t, 1, redistest.Options{}).publishers(newVersion, newVersion, oldVersion)

@@ -20,7 +20,7 @@ import (
 
 // Set describes records as a stock publisher writes them.
 type Set struct {
-	// Name keeps the keys of different sets apart.
+	// Name keeps the keys of different sets apart. The ith records of all sets have the same execution ID.
 	Name              string
 	Lifecycle, Legacy int
 	// Owner and IP go into every record. With Owners set, there are that many owners and Owner is ignored.
@@ -31,7 +31,7 @@ type Set struct {
 	// Age is how long ago the records seem to have been written. It defaults to ten minutes; see JustWritten.
 	// Their maximum length is TTL plus Age, rounded up to whole hours.
 	Age time.Duration
-	// Padding adds a network placement of that many bytes.
+	// Padding adds a network placement of that many bytes. A legacy record gets one too, which no stock release writes.
 	Padding int
 }
 
