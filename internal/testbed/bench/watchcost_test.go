@@ -5,12 +5,24 @@ package bench_test
 import (
 	"fmt"
 	"os"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
 	"example.com/routegate/internal/testbed/redistest"
 	"example.com/routegate/internal/testbed/routetest"
 )
+
+// firstNumber reads the number that follows a label, or 0.
+func firstNumber(label, text string) float64 {
+	match := regexp.MustCompile(label + `\D*(\d+)`).FindStringSubmatch(text)
+	if match == nil {
+		return 0
+	}
+	n, _ := strconv.ParseFloat(match[1], 64)
+	return n
+}
 
 // newRoute writes a route of the first publisher of a fleet, and returns its key.
 func newRoute(b *testing.B, s *redistest.Server, n int) string {

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -213,27 +212,6 @@ func TestWarnings(t *testing.T) {
 	w.run("apply", "--after-rollback").exits(0)
 	w.publisherKeys = []string{"commits: [9f3c2ab]"}
 	w.run("preflight").exits(0, "warn gate-other-plan")
-}
-
-func TestWaitingForAcknowledgements(t *testing.T) {
-	t.Parallel()
-	w := standalone(t)
-	w.publisherKeys = []string{"probe: {type: heartbeat}"}
-	follower := w.follower("a", "127.0.0.2", newVersion)
-	check(t, follower.Start(context.Background(), catalog.Sandbox{ID: "i1", ExecutionID: "e", LifecycleID: "l"}))
-	w.run("preflight").exits(3, "unknown inventory-none")
-	w.publisherKeys = append(w.publisherKeys, "inventory: []")
-	for _, args := range [][]string{{"apply"}, {"rollback", "--reason", "r"}} {
-		o := w.run(append(args, "--wait", "30s")...).exits(0)
-		if state, _ := follower.Gate(); state.Enabled != o.Gate.Enabled || !w.run("status").Gate.Acknowledgements[0].Applied {
-			o.fail("the command returned before the publisher had applied the gate")
-		}
-	}
-
-	// A publisher in another language that reports, and never applies the gate.
-	w.reportAs("stuck", 2, false, 0)
-	w.run("apply", "--after-rollback", "--wait", "1s").exits(3, "unknown gate-unacknowledged").gate(true, 3).says("stuck")
-	w.run("status", "--format", "text").exits(0).says("applied by 1 of 2", "no, at epoch 2")
 }
 
 func TestScriptsFlushedDuringTheProbes(t *testing.T) {

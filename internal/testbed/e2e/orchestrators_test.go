@@ -3,14 +3,8 @@
 package e2e_test
 
 import (
-	"fmt"
-	"net/url"
-	"os/exec"
 	"strconv"
-	"strings"
 	"testing"
-
-	"k8s.io/client-go/tools/clientcmd"
 
 	"example.com/routegate/internal/testbed/kubetest"
 	"example.com/routegate/internal/testbed/nomadtest"
@@ -54,24 +48,4 @@ func TestRealNomadExample(t *testing.T) {
 	apply().exits(3, "unknown publisher-shared-address")
 	cluster.StopJob("default", "orchestrator-0dd")
 	apply().exits(0, "warn publisher-replaced").says(`"proven": true`).gate(true, 1)
-}
-
-// startAsPod runs a command as a pod would: as an ordinary user with no kubeconfig, in the namespace
-// e2b, with a token and the given folders mounted read-only. mounts is keyed by the path in the pod.
-func startAsPod(t *testing.T, cluster *kubetest.Cluster, token string, mounts map[string]string, args ...string) *running {
-	config, err := clientcmd.BuildConfigFromFlags("", cluster.Kubeconfig)
-	check(t, err)
-	server, err := url.Parse(config.Host)
-	check(t, err)
-	account := t.TempDir()
-	project(t, account, map[string]string{"token": token, "namespace": "e2b", "ca.crt": read(t, config.CAFile)})
-
-	steps := []string{"mount -t tmpfs none /var/run", "mount -t tmpfs none /etc"}
-	mounts["/var/run/secrets/kubernetes.io/serviceaccount"] = account
-	for path, folder := range mounts {
-		steps = append(steps, fmt.Sprintf("mkdir -p %[2]q && mount --bind -o ro %[1]q %[2]q", folder, path))
-	}
-	steps = append(steps, `exec unshare --map-user=65532 --map-group=65532 "$@"`)
-	cmd := exec.Command("unshare", append([]string{"--mount", "sh", "-c", strings.Join(steps, " && "), "sh", binary}, args...)...)
-	return startCommand(t, variables{"KUBERNETES_SERVICE_HOST": server.Hostname(), "KUBERNETES_SERVICE_PORT": server.Port()}, cmd)
 }

@@ -125,3 +125,26 @@ func TestDemo(t *testing.T) {
 	}
 	start(t, nil, "demo").wait().exits(0)
 }
+
+func TestPinsThatNobodyRunsAreNamed(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.run("preflight").exits(0, "warn script-unused")
+	w.run("apply").exits(0, "warn script-unused")
+	if o := w.run("preflight").exits(0); o.has("warn script-unused") {
+		o.fail("the scripts are there now")
+	}
+}
+
+func TestOrphansAreCountedAndLimited(t *testing.T) {
+	t.Parallel()
+	w := standalone(t).publishers(newVersion)
+	w.upgrade(w.fleet[0], 4)
+	routetest.Set{Name: "a", Owner: "replaced", IP: w.fleet[0].IP(), Lifecycle: 2, Legacy: 1}.Write(t, w.client)
+	routetest.Set{Name: "b", Owner: "replaced", IP: w.fleet[0].IP(), Legacy: 1, TTL: -1}.Write(t, w.client)
+	w.run("preflight").exits(0).says(`"orphaned": 4`, `"orphaned_without_expiry": 1`)
+	w.run("preflight", "--format", "prometheus").says("routegate_orphaned_records{", "routegate_orphaned_records_without_expiry{")
+	w.recordKeys = []string{"max_orphaned: 3"}
+	w.run("preflight").exits(1, "fail records-orphaned")
+	w.run("scan").exits(0).says("max_orphaned")
+}

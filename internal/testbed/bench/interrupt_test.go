@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -25,16 +23,6 @@ func launch(b *testing.B, args ...string) *exec.Cmd {
 		_ = cmd.Wait()
 	})
 	return cmd
-}
-
-// firstNumber reads the number that follows a label, or 0.
-func firstNumber(label, text string) float64 {
-	match := regexp.MustCompile(label + `\D*(\d+)`).FindStringSubmatch(text)
-	if match == nil {
-		return 0
-	}
-	n, _ := strconv.ParseFloat(match[1], 64)
-	return n
 }
 
 func BenchmarkInterrupt(b *testing.B) {
