@@ -75,8 +75,8 @@ var (
 	RecordsLegacy = records.add("records-legacy", "fail",
 		"More legacy records than the limit",
 		"After the deploy, wait for them to expire")
-	RecordsUnverifiable = records.add("records-unverifiable", "warn or fail",
-		"There are unverifiable records. It fails over `max_unverifiable`",
+	RecordsUnverifiable = records.add("records-unverifiable", "warn, fail or unknown",
+		"There are unverifiable records. It fails over `max_unverifiable`. In `audit`, a record with no owner is unknown",
 		"Look at one with `routegate explain`")
 	RecordsOrphaned = records.add("records-orphaned", "fail, unknown or warn",
 		"Routes of sandboxes that are gone. It fails over `max_orphaned`, and is unknown if they cannot be counted",
@@ -277,7 +277,7 @@ var (
 		"Records were left, because no host confirms that their sandboxes are gone",
 		"Check that the plan is for this Redis. If their owner is gone, name it with `--dead`")
 	PruneOwnerAlive = prune.add("prune-owner-alive", "fail or warn",
-		"An instance that was given as dead answers or writes. Other signs of life at its host only warn",
+		"What was given as dead is an address, or answers or writes. Other signs of life at its host only warn",
 		"Leave it out of `--dead`. Put back any deleted records with `--restore FILE --owner ID`")
 	PruneUnrecorded = prune.add("prune-unrecorded", "unknown",
 		"The history lacks the final count",

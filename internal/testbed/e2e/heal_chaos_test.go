@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -355,34 +354,29 @@ func TestChaosHealKilled(t *testing.T) {
 	})
 	d := f.damage(lives)
 	fmt.Printf("kill -9 at %d late deletes and stops a second: %d routes of stopped sandboxes left\n", healSize(200, 600), d.left)
-	longBefore := slices.DeleteFunc(lives, func(l *sandboxLife) bool { return killedAt.Sub(l.ended) < 2*time.Second })
+	longBefore := slices.DeleteFunc(slices.Clone(lives), func(l *sandboxLife) bool { return killedAt.Sub(l.ended) < 2*time.Second })
 	fmt.Printf("  of the %d that stopped 2 s or more before it: %d\n", len(longBefore), f.damage(longBefore).left)
-	expect.Equal(t, "running sandboxes", d.running, 0)
+
+	check(t, f.fixed.Start(stockfleet.NewVM())) // prune doubts a Redis with no records
+	f.run("prune", "--yes", "--backup", newBackup(t)).exits(0)
+	expect.Equal(t, "the damage after a prune", f.damage(lives), damage{})
 }
 
 // busiest is the share of a core that the busiest primary takes while the fleet starts 50 sandboxes a second.
 func (f *healFleet) busiest(seconds int) (percent float64, started []*sandboxLife) {
-	primaries := f.primaries()
-	used := func() (each []float64) {
-		for _, node := range primaries {
-			cpu := node.Client.InfoMap(f.t.Context(), "cpu")
-			system, err := strconv.ParseFloat(cpu.Item("CPU", "used_cpu_sys"), 64)
-			check(f.t, err)
-			user, err := strconv.ParseFloat(cpu.Item("CPU", "used_cpu_user"), 64)
-			check(f.t, err)
-			each = append(each, system+user)
-		}
-		return each
+	before := map[*redistest.Server]time.Duration{}
+	for _, node := range f.primaries() {
+		before[node] = node.CPUTime()
 	}
-	before, began := used(), time.Now()
+	began := time.Now()
 	for i := range 50 * seconds {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / 50)))
 		l := &sandboxLife{vm: stockfleet.NewVM(), host: f.hosts[i%len(f.hosts)]}
 		check(f.t, l.host.Start(l.vm))
 		started = append(started, l)
 	}
-	for i, after := range used() {
-		percent = max(percent, 100*(after-before[i])/time.Since(began).Seconds())
+	for node, used := range before {
+		percent = max(percent, 100*(node.CPUTime()-used).Seconds()/time.Since(began).Seconds())
 	}
 	return percent, started
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -184,23 +183,9 @@ func TestHealNeedsTheGRPCProbe(t *testing.T) {
 	w.run("watch", "--heal").exits(2).says("takes the grpc probe", "leave --heal out")
 }
 
-// healACL is the least that watch --heal needs for a plan without a fence.
-const healACL = "ACL SETUSER routegate-heal on >PASSWORD ~sandbox:routing:* %R~routegate:* +info +cluster|nodes +cluster|info +select " +
-	"+scan +mget +get +pttl +script|exists +hgetall +lrange +time +getrange +strlen +client|list +client|tracking +client|id +ping " +
-	"+subscribe resetchannels &__redis__:invalidate +pexpiretime +set +del +script|load +evalsha"
-
-// asHealer makes the plan log in with healACL, less some commands.
+// asHealer makes the plan log in as the manual's healer, less some rules.
 func (w *healWorld) asHealer(without ...string) *healWorld {
-	line := strings.Replace(healACL, "PASSWORD", password, 1)
-	if ancient(w.server) {
-		line = strings.NewReplacer("%R~", "~", "+pexpiretime", "").Replace(line)
-	}
-	rules := slices.DeleteFunc(strings.Fields(line), func(rule string) bool { return slices.Contains(without, rule) })
-	for _, node := range w.nodes() {
-		node.Do(rules...)
-	}
-	w.redisKeys = append(w.redisKeys, "username: routegate-heal", "password_env: ROUTES_PASSWORD")
-	w.env["ROUTES_PASSWORD"] = password
+	w.world = w.as("heal", without...)
 	return w
 }
 
@@ -329,7 +314,7 @@ func healsLoss(w *healWorld, lose func()) func() {
 		expect.Equal(w.t, "the endless route", w.route(endless).value, endlessValue)
 		expect.Equal(w.t, "its TTL", w.client.PTTL(w.t.Context(), endless.Key()).Val(), time.Duration(-1))
 		expect.Equal(w.t, "the stopped sandbox's route", w.route(stopped), stored{})
-		expect.Equal(w.t, "a sender is named", strings.Contains(h.stdout.String(), "late delete from"), false)
+		expect.Equal(w.t, "a sender is named", strings.Contains(h.stdout.String(), "likely came from"), false)
 		for _, p := range w.fleet {
 			if calls, took := p.ListCalls(), time.Since(began); calls > 1+int(took/(20*time.Second)) {
 				w.t.Errorf("%s was asked for its list %d times in %s", p.Addr(), calls, took)

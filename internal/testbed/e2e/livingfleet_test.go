@@ -129,14 +129,7 @@ func (f *livingFleet) run(args ...string) outcome {
 	return command.wait()
 }
 
-func (r *running) ended() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
-}
+func (r *running) ended() bool { return isClosed(r.done) }
 
 func (f *livingFleet) after(span time.Duration, do func()) {
 	f.agenda = append(f.agenda, livingStep{time.Now().Add(span), do})

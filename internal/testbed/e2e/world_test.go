@@ -237,14 +237,15 @@ func ancient(server *redistest.Server) bool {
 var manualACLs = regexp.MustCompile(`(?m)^ACL SETUSER routegate-\w+ on .*$`)
 
 // as makes the plan log in as one of the manual's users, created exactly as the manual shows.
-func (w *world) as(user string) *world {
+func (w *world) as(user string, withoutRules ...string) *world {
 	for _, line := range manualACLs.FindAllString(read(w.t, "../../../docs/redis.md"), -1) {
 		line = strings.Replace(line, "PASSWORD", password, 1)
 		if ancient(w.server) {
 			line = strings.NewReplacer("%R~", "~", "+pexpiretime", "").Replace(line)
 		}
+		rules := slices.DeleteFunc(strings.Fields(line), func(rule string) bool { return slices.Contains(withoutRules, rule) })
 		for _, node := range w.nodes() {
-			node.Do(strings.Fields(line)...)
+			node.Do(rules...)
 		}
 	}
 	other := *w
