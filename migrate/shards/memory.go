@@ -47,12 +47,13 @@ func (n Node) Room(need int64) error {
 		return nil
 	}
 	kib := func(bytes int64) string { return prose.Number(int(max(bytes, 0)>>10)) + " KiB" }
-	what := fmt.Sprintf("has too little memory: %s is spare under maxmemory, and routegate needs %s", kib(n.Spare()), kib(need))
+	// The figures change all the time, so they are in the hint: watch reports a fault again whenever its wording does.
+	what := "has too little memory to spare under maxmemory"
 	if evicts && n.info.number("evicted_keys") > 0 {
 		what += "; it has evicted keys, as any new connection can make it do"
 	}
-	return &trouble{OutOfMemory, what, "Free 2 MiB or raise maxmemory by that much, and run this again. A cache fills new room, " +
-		"so there raise it just before the run, by 2 MiB more than the cache grows meanwhile."}
+	return &trouble{OutOfMemory, what, fmt.Sprintf("It has %s, and routegate needs %s. Free 2 MiB or raise maxmemory by that much, and run this again. "+
+		"A cache fills new room, so there raise it just before the run, by 2 MiB more than the cache grows meanwhile.", kib(n.Spare()), kib(need))}
 }
 
 // RoomNow is Room by a fresh reading of the node's memory.
