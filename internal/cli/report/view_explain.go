@@ -22,6 +22,8 @@ var Explain = View{
 			return "It is not known whether the route is right."
 		case r.Record == nil:
 			return "There is no such route."
+		case r.Record.Route == audit.Presumed:
+			return "The sandbox is presumed gone. Its host has not confirmed that, and may still serve it."
 		}
 		return "This route does not lead to its sandbox, so the proxy answers 502."
 	},
