@@ -157,7 +157,7 @@ func (w *Watcher) reportRest(last Result) {
 
 // keepFence repairs the fence between the rounds, on connections of its own.
 func (w *Watcher) keepFence(ctx context.Context, ro *Rollout) {
-	pool := shards.Open(ctx, ro.Pool.Connection())
+	pool := shards.OpenForUpkeep(ctx, ro.Pool.Connection())
 	defer pool.Close()
 	fence.NewKeeper(pool, ro.Plan, func(made []fence.Change, evictions shards.Evictions) {
 		for _, change := range made {
@@ -171,7 +171,7 @@ func (w *Watcher) keepFence(ctx context.Context, ro *Rollout) {
 
 // heal works between the rounds, on connections of its own.
 func (w *Watcher) heal(ctx context.Context, ro *Rollout) {
-	pool := shards.Open(ctx, ro.Pool.Connection())
+	pool := shards.OpenForUpkeep(ctx, ro.Pool.Connection())
 	defer pool.Close()
 	w.healer.Run(ctx, pool, ro.Verifier.Relist)
 }

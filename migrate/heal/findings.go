@@ -25,10 +25,10 @@ func (s Summary) Findings() []finding.Finding {
 	}
 	for addr, ids := range s.missing {
 		warn(finding.RecordAbsent, addr,
-			fmt.Sprintf("%s has %s that cannot be put back, because the record was never seen, such as that of %s",
+			fmt.Sprintf("%s has %s that cannot be put back, such as that of %s",
 				addr, prose.Count(len(ids), "missing route"), strings.Join(ids[:min(len(ids), namedSandboxes)], ", ")),
-			"hosts have missing routes that cannot be put back, because the record was never seen",
-			"Those sandboxes answer 502 until they are restarted. `routegate audit` lists them.")
+			"hosts have missing routes that cannot be put back",
+			"Their record was never seen, or another is in its place. Those sandboxes answer 502 until they are restarted. `routegate audit` lists them.")
 	}
 	for addr, why := range s.unlisted {
 		warn(finding.PublisherUnreadable, addr, "the routes of "+addr+" cannot be healed: it did not say what it runs ("+why+")",

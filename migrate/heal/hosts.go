@@ -34,7 +34,7 @@ type host struct {
 
 	// problem says why its last list could not be had.
 	problem string
-	// unrouted has its sandboxes that had no record at comparedAt, and missing those of them that had none the time before either.
+	// unrouted has its sandboxes that had no right record at comparedAt, and missing those of them that had none the time before either.
 	unrouted   map[string]bool
 	missing    []string
 	comparedAt time.Time
@@ -138,7 +138,7 @@ func (h *Healer) weigh(one *host, list verify.List, answered bool, askedAt time.
 		s, listed := running[strings.TrimPrefix(e.key, h.prefix)]
 		switch e.decide(listed && s.Execution == e.execution, s.Ended, askedAt) {
 		case forget:
-			h.records.remove(e)
+			h.records.forget(e, askedAt)
 		case putBack:
 			putBacks = append(putBacks, e)
 		case confirm:
@@ -154,7 +154,7 @@ func (h *Healer) weigh(one *host, list verify.List, answered bool, askedAt time.
 	return putBacks, takeBacks
 }
 
-// noteMissing finds the listed sandboxes for which no record is remembered. That means nothing unless every record is.
+// noteMissing finds the listed sandboxes for which no record is remembered, or only one that leads elsewhere. That means nothing unless every record is.
 func (h *Healer) noteMissing(one *host, list verify.List, now time.Time) {
 	seesAll := h.covered && now.Sub(h.records.overflowedAt) > waitsFor
 	for _, f := range h.nodes {
@@ -167,9 +167,13 @@ func (h *Healer) noteMissing(one *host, list verify.List, now time.Time) {
 	one.missing = nil
 	for _, s := range list.Sandboxes {
 		e := h.records.byKey[h.prefix+s.ID]
-		// A lost record of another instance waits for that one's list, and is no route of this one's sandbox.
-		routed := e != nil && (e.goneAt.IsZero() || e.owner.ID == one.instance)
-		if s.Ended || routed {
+		if e != nil && e.owner.ID == one.instance && e.execution == s.Execution {
+			e.listedAt = now
+			continue
+		}
+		// During a move, two hosts list one sandbox, and its route is right for the other.
+		rightForAnother := e != nil && e.goneAt.IsZero() && e.owner.ID != one.instance && now.Sub(e.listedAt) < 2*askEvery
+		if s.Ended || rightForAnother {
 			continue
 		}
 		unrouted[s.ID] = true

@@ -99,14 +99,15 @@ func TestMissing(t *testing.T) {
 		covered  bool
 		want     int
 	}{
-		"never seen":                    {nil, running, askEvery, true, 1},
-		"only just started":             {nil, running, time.Second, true, 0},
-		"ended":                         {nil, probe.Sandbox{ID: "s", Execution: "run", Ended: true}, askEvery, true, 0},
-		"a node is not followed":        {nil, running, askEvery, false, 0},
-		"routed":                        {[]reading{written("s", "a", "run")}, running, askEvery, true, 0},
-		"about to be put back":          {[]reading{written("s", "a", "run"), absent("s")}, running, askEvery, true, 0},
-		"on its way here":               {[]reading{written("s", "b", "run")}, running, askEvery, true, 0},
-		"only a silent host's was seen": {[]reading{written("s", "b", "run"), absent("s")}, running, askEvery, true, 1},
+		"never seen":                            {nil, running, askEvery, true, 1},
+		"only just started":                     {nil, running, time.Second, true, 0},
+		"ended":                                 {nil, probe.Sandbox{ID: "s", Execution: "run", Ended: true}, askEvery, true, 0},
+		"a node is not followed":                {nil, running, askEvery, false, 0},
+		"routed":                                {[]reading{written("s", "a", "run")}, running, askEvery, true, 0},
+		"about to be put back":                  {[]reading{written("s", "a", "run"), absent("s")}, running, askEvery, true, 0},
+		"on its way here":                       {[]reading{written("s", "b", "run")}, running, askEvery, true, 0},
+		"its record is of an earlier execution": {[]reading{written("s", "a", "earlier")}, running, askEvery, true, 1},
+		"only a silent host's was seen":         {[]reading{written("s", "b", "run"), absent("s")}, running, askEvery, true, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, a := healerOf(c.readings...)
@@ -153,4 +154,36 @@ func TestAFailedWriteIsReportedUntilItIsNoLongerTried(t *testing.T) {
 		time.Sleep(askEvery)
 		expect.Equal(t, "findings later", len(h.Summary().Findings()), 0)
 	})
+}
+
+func TestARecordOfAnotherHostIsRightOnlyWhileThatHostListsIt(t *testing.T) {
+	running := listOf(probe.Sandbox{ID: "s", Execution: "run"})
+	for name, c := range map[string]struct {
+		listOfB verify.List
+		missing int
+	}{"a long move": {running, 0}, "a failover undid the move": {listOf(), 1}} {
+		h, a := healerOf(written("s", "b", "run"))
+		b := &host{instance: "b"}
+		for turn := range 5 {
+			at := noon.Add(time.Duration(turn) * askEvery)
+			h.weigh(b, c.listOfB, true, at)
+			h.weigh(a, running, true, at)
+		}
+		expect.Equal(t, name, h.Summary().Missing, c.missing)
+	}
+}
+
+func TestAnOverwrittenRecordIsPutBackIfItsOwnerStillRunsTheSandbox(t *testing.T) {
+	onA := written("s", "a", "run")
+	h, a := healerOf(onA, written("s", "b", "run"), absent("s"))
+	h.weigh(&host{instance: "b"}, listOf(), true, second(1))
+	expect.Equal(t, "its host is asked at once", h.records.byKey[onA.key].urgent(), false)
+	putBacks, _ := h.weigh(a, listOf(probe.Sandbox{ID: "s", Execution: "run"}), true, second(2))
+	if len(putBacks) != 1 || putBacks[0].reading != onA {
+		t.Errorf("put back %+v", putBacks)
+	}
+
+	h, a = healerOf(onA, expiring(onA, tomorrow+1000), absent("s"))
+	h.weigh(a, listOf(), true, second(1))
+	expect.Equal(t, "bytes remembered of a sandbox that was replaced on one host", h.records.bytes, 0)
 }

@@ -9,41 +9,28 @@ import (
 const (
 	// MaxBytes bounds the records that are remembered. Each counts as its key, its value and entryOverhead.
 	MaxBytes      = 512 << 20
-	entryOverhead = 200
+	entryOverhead = 250
 	// MaxValue is the largest record that is remembered. A stock one has about 300 bytes.
 	MaxValue = 16 << 10
 	// waitsFor is how long a record that has gone waits for its host to answer.
 	waitsFor = time.Hour
 )
 
-// expiry tells two writes of the same bytes apart.
-type expiry struct {
+// reading is one key as a node had it. Its value is empty if there is no route.
+type reading struct {
+	key, value string
 	// expiresAt is in Unix milliseconds by Redis's clock, and 0 for a record that never expires.
 	expiresAt int64
 	// slack is how many milliseconds later the true expiry may be, if it had to be worked out from a TTL.
 	slack int64
 }
 
-func (x expiry) near(other expiry) bool {
-	return x.expiresAt <= other.expiresAt+other.slack && other.expiresAt <= x.expiresAt+x.slack
+func (r reading) sameWrite(other reading) bool {
+	return r.value == other.value && r.expiresAt <= other.expiresAt+other.slack && other.expiresAt <= r.expiresAt+r.slack
 }
-
-// reading is one key as a node had it. Its value is empty if there is no route.
-type reading struct {
-	key, value string
-	expiry
-}
-
-func (r reading) sameWrite(other reading) bool { return r.value == other.value && r.near(other.expiry) }
 
 func (r reading) expired(now time.Time) bool {
 	return r.expiresAt != 0 && r.expiresAt <= now.UnixMilli()
-}
-
-// overwritten is what is kept of a record that a later one has replaced.
-type overwritten struct {
-	owner route.Owner
-	expiry
 }
 
 // entry is the last record that was seen under a key.
@@ -53,15 +40,22 @@ type entry struct {
 	execution string
 	// overwrote is the record of the same execution that this one took the
 	// place of, or nil. Only a record that has one can be struck by a late delete.
-	overwrote *overwritten
+	overwrote *entry
 	// readAt is when it was last seen, and goneAt when it was seen to be gone, or zero.
 	readAt, goneAt time.Time
+	// listedAt is when its owner last listed its sandbox and execution, or else when it was first seen.
+	listedAt time.Time
 	// healedAt is set while the record in Redis may be the healer's own write, and confirmed once its host has listed it since.
 	healedAt  time.Time
 	confirmed bool
 }
 
-func (e *entry) size() int { return len(e.key) + len(e.value) + entryOverhead }
+func (e *entry) size() int {
+	if e == nil {
+		return 0
+	}
+	return len(e.key) + len(e.value) + entryOverhead + e.overwrote.size()
+}
 
 // sender is the likely sender of a late delete, or nil.
 func (e *entry) sender() *route.Owner {
@@ -69,19 +63,6 @@ func (e *entry) sender() *route.Owner {
 		return nil
 	}
 	return &e.overwrote.owner
-}
-
-// isLatestFor reports whether a reading shows no later write than the entry's: it is the entry's own, or the one
-// before, which a failover has brought back. Without an expiry, that one cannot be told from a new write by its owner.
-func (e *entry) isLatestFor(r reading) bool {
-	if e.sameWrite(r) {
-		return true
-	}
-	if e.overwrote == nil || r.expiresAt == 0 || !e.overwrote.near(r.expiry) {
-		return false
-	}
-	record := route.Classify(r.value)
-	return record.Owner() == e.overwrote.owner
 }
 
 // urgent reports whether its host should be asked at once.
@@ -143,7 +124,7 @@ func (rs *records) observe(r reading, now time.Time) (gone *entry) {
 		rs.markGone(known, now)
 		return known
 	case r.value == "":
-	case known != nil && known.isLatestFor(r):
+	case known != nil && known.sameWrite(r):
 		known.readAt, known.goneAt = now, time.Time{}
 		if known.healedAt.IsZero() {
 			rs.close(known)
@@ -156,20 +137,32 @@ func (rs *records) observe(r reading, now time.Time) (gone *entry) {
 
 func (rs *records) replace(known *entry, r reading, now time.Time) {
 	record := route.Classify(r.value)
-	e := &entry{reading: r, owner: record.Owner(), execution: record.ExecutionID, readAt: now}
+	e := &entry{reading: r, owner: record.Owner(), execution: record.ExecutionID, readAt: now, listedAt: now}
 	if known != nil {
 		rs.remove(known)
 	}
 	if known != nil && known.execution == e.execution {
-		e.overwrote = &overwritten{known.owner.Clone(), known.expiry}
+		e.overwrote = &entry{reading: known.reading, owner: known.owner, execution: known.execution}
 	}
 	switch {
 	case e.owner.ID == "" || e.execution == "" || len(r.value) > MaxValue:
 		// No list could vouch for it.
-	case rs.bytes+e.size() > MaxBytes:
+	case rs.bytes >= MaxBytes:
 		rs.overflowedAt = now
 	default:
-		rs.byKey[e.key], rs.bytes = e, rs.bytes+e.size()
+		rs.add(e)
+	}
+}
+
+func (rs *records) add(e *entry) { rs.byKey[e.key], rs.bytes = e, rs.bytes+e.size() }
+
+// forget drops an entry that has gone and is not needed. The record that it overwrote then counts as gone, since its
+// owner may still run the sandbox: after a move that was called off, a late write, or a failover that undid a move.
+func (rs *records) forget(e *entry, now time.Time) {
+	rs.remove(e)
+	if earlier := e.overwrote; earlier != nil && earlier.owner != e.owner {
+		rs.add(earlier)
+		rs.markGone(earlier, now)
 	}
 }
 
@@ -203,7 +196,7 @@ func (rs *records) afterTakeBack(e *entry, deleted bool, err error, now time.Tim
 		e.healedAt = time.Time{}
 		rs.markGone(e, now)
 	case err == nil:
-		rs.remove(e)
+		rs.forget(e, now)
 	}
 }
 

@@ -23,7 +23,7 @@ func second(n int) time.Time { return noon.Add(time.Duration(n) * time.Second) }
 
 func written(sandbox, instance, execution string) reading {
 	value := fmt.Sprintf(`{"orchestrator_id":%q,"orchestrator_ip":"127.0.0.1","execution_id":%q}`, instance, execution)
-	return reading{key: prefix + sandbox, value: value, expiry: expiry{expiresAt: tomorrow}}
+	return reading{key: prefix + sandbox, value: value, expiresAt: tomorrow}
 }
 
 func absent(sandbox string) reading { return reading{key: prefix + sandbox} }
@@ -43,8 +43,8 @@ func TestDecide(t *testing.T) {
 		"gone and running":              {gone, true, false, putBack},
 		"gone and stopped":              {gone, false, false, forget},
 		"gone and ended":                {gone, true, true, forget},
-		"gone and expired":              {entry{goneAt: second(1), reading: reading{expiry: expiry{expiresAt: second(2).UnixMilli()}}}, true, false, forget},
-		"gone and about to expire":      {entry{goneAt: second(1), reading: reading{expiry: expiry{expiresAt: second(3).UnixMilli()}}}, true, false, putBack},
+		"gone and expired":              {entry{goneAt: second(1), reading: reading{expiresAt: second(2).UnixMilli()}}, true, false, forget},
+		"gone and about to expire":      {entry{goneAt: second(1), reading: reading{expiresAt: second(3).UnixMilli()}}, true, false, putBack},
 		"gone after a list that has it": {entry{goneAt: second(3)}, true, false, wait},
 		"gone after a list without it":  {entry{goneAt: second(3)}, false, false, wait},
 		"healed and running":            {healed, true, false, confirm},
@@ -76,25 +76,22 @@ func TestObserve(t *testing.T) {
 		readings []reading
 		want     state
 	}{
-		"a new record":                {[]reading{onA}, state{owner: "a"}},
-		"read twice":                  {[]reading{onA, onA}, state{owner: "a"}},
-		"never seen":                  {[]reading{lost}, state{}},
-		"a plain delete":              {[]reading{onA, lost}, state{owner: "a", gone: true}},
-		"a move":                      {[]reading{onA, onB}, state{owner: "b", sender: "a"}},
-		"a late delete":               {[]reading{onA, onB, lost}, state{"b", "a", true, true}},
-		"a move while it was gone":    {[]reading{onA, lost, onB, lost}, state{"b", "a", true, true}},
-		"the same bytes, later":       {[]reading{onA, expiring(onA, tomorrow+1000), lost}, state{"a", "a", true, true}},
-		"a failover undoes a move":    {[]reading{onA, onB, onA, lost}, state{"b", "a", true, true}},
-		"a move back":                 {[]reading{onA, onB, expiring(onA, tomorrow+1000), lost}, state{"a", "b", true, true}},
-		"a move back, with no expiry": {[]reading{expiring(onA, 0), expiring(onB, 0), expiring(onA, 0), lost}, state{"a", "b", true, true}},
-		"another execution":           {[]reading{onA, written("s", "b", "next"), lost}, state{owner: "b", gone: true}},
-		"another healer's write":      {[]reading{onA, onB, lost, onB}, state{owner: "b", sender: "a"}},
-		"expired":                     {[]reading{expiring(onA, noon.UnixMilli()), lost}, state{}},
-		"no expiry":                   {[]reading{expiring(onA, 0), lost}, state{owner: "a", gone: true}},
-		"no owner":                    {[]reading{onA, written("s", "", "run")}, state{}},
-		"no execution":                {[]reading{onA, written("s", "a", "")}, state{}},
-		"overwritten by other bytes":  {[]reading{onA, {key: onA.key, value: "not a route"}, lost}, state{}},
-		"too large":                   {[]reading{onA, {key: onA.key, value: onA.value + strings.Repeat(" ", MaxValue)}}, state{}},
+		"a new record":               {[]reading{onA}, state{owner: "a"}},
+		"read twice":                 {[]reading{onA, onA}, state{owner: "a"}},
+		"never seen":                 {[]reading{lost}, state{}},
+		"a plain delete":             {[]reading{onA, lost}, state{owner: "a", gone: true}},
+		"a move":                     {[]reading{onA, onB}, state{owner: "b", sender: "a"}},
+		"a late delete":              {[]reading{onA, onB, lost}, state{"b", "a", true, true}},
+		"a move while it was gone":   {[]reading{onA, lost, onB, lost}, state{"b", "a", true, true}},
+		"the same bytes, later":      {[]reading{onA, expiring(onA, tomorrow+1000), lost}, state{"a", "a", true, true}},
+		"another execution":          {[]reading{onA, written("s", "b", "next"), lost}, state{owner: "b", gone: true}},
+		"another healer's write":     {[]reading{onA, onB, lost, onB}, state{owner: "b", sender: "a"}},
+		"expired":                    {[]reading{expiring(onA, noon.UnixMilli()), lost}, state{}},
+		"no expiry":                  {[]reading{expiring(onA, 0), lost}, state{owner: "a", gone: true}},
+		"no owner":                   {[]reading{onA, written("s", "", "run")}, state{}},
+		"no execution":               {[]reading{onA, written("s", "a", "")}, state{}},
+		"overwritten by other bytes": {[]reading{onA, {key: onA.key, value: "not a route"}, lost}, state{}},
+		"too large":                  {[]reading{onA, {key: onA.key, value: onA.value + strings.Repeat(" ", MaxValue)}}, state{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rs := newRecords()
@@ -120,18 +117,18 @@ func TestObserve(t *testing.T) {
 }
 
 func TestSameWrite(t *testing.T) {
-	exact := reading{value: "v", expiry: expiry{expiresAt: 1000}}
+	exact := reading{value: "v", expiresAt: 1000}
 	for name, c := range map[string]struct {
 		other reading
 		want  bool
 	}{
 		"the same":                  {exact, true},
-		"other bytes":               {reading{value: "w", expiry: expiry{expiresAt: 1000}}, false},
-		"a millisecond later":       {reading{value: "v", expiry: expiry{expiresAt: 1001}}, false},
+		"other bytes":               {reading{value: "w", expiresAt: 1000}, false},
+		"a millisecond later":       {reading{value: "v", expiresAt: 1001}, false},
 		"no expiry":                 {reading{value: "v"}, false},
-		"from a TTL on a slow node": {reading{value: "v", expiry: expiry{expiresAt: 900, slack: 100}}, true},
-		"from a TTL, and too early": {reading{value: "v", expiry: expiry{expiresAt: 900, slack: 99}}, false},
-		"from a TTL, and too late":  {reading{value: "v", expiry: expiry{expiresAt: 1001, slack: 100}}, false},
+		"from a TTL on a slow node": {reading{value: "v", expiresAt: 900, slack: 100}, true},
+		"from a TTL, and too early": {reading{value: "v", expiresAt: 900, slack: 99}, false},
+		"from a TTL, and too late":  {reading{value: "v", expiresAt: 1001, slack: 100}, false},
 	} {
 		expect.Equal(t, name, exact.sameWrite(c.other), c.want)
 		expect.Equal(t, name+", reversed", c.other.sameWrite(exact), c.want)
@@ -187,7 +184,7 @@ func BenchmarkMemory(b *testing.B) {
 	for b.Loop() {
 		before, rs := heap(), newRecords()
 		for i := range count {
-			rs.observe(reading{key: fmt.Sprintf("%si%020d", prefix, i), value: fmt.Sprintf(stock, i), expiry: expiry{expiresAt: tomorrow}}, noon)
+			rs.observe(reading{key: fmt.Sprintf("%si%020d", prefix, i), value: fmt.Sprintf(stock, i), expiresAt: tomorrow}, noon)
 		}
 		used := heap() - before
 		b.ReportMetric(used/float64(len(rs.byKey)), "B/record")

@@ -76,7 +76,7 @@ func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
 	readings := make([]reading, 0, len(keys))
 	for i, key := range keys {
 		value, valueErr := values[i].Result()
-		answer, expiryErr := expiries[i].Int64()
+		expiry, expiryErr := expiries[i].Int64()
 		_, moved := redis.IsMovedError(cmp.Or(valueErr, expiryErr))
 		_, moving := redis.IsAskError(cmp.Or(valueErr, expiryErr))
 		switch {
@@ -91,12 +91,12 @@ func (f *follower) read(ctx context.Context, keys []string) ([]reading, error) {
 			return f.read(ctx, keys)
 		case expiryErr != nil:
 			return nil, expiryErr
-		case value != "" && answer == noKey:
+		case value != "" && expiry == noKey:
 			continue // it went between the two commands, and is read again
 		}
-		r := reading{key, value, expiry{expiresAt: max(answer, 0)}}
-		if f.byTTL && answer > noExpiry {
-			r.expiresAt, r.slack = before.Val().UnixMilli()+answer, after.Val().UnixMilli()-before.Val().UnixMilli()
+		r := reading{key: key, value: value, expiresAt: max(expiry, 0)}
+		if f.byTTL && expiry > noExpiry {
+			r.expiresAt, r.slack = before.Val().UnixMilli()+expiry, after.Val().UnixMilli()-before.Val().UnixMilli()
 		}
 		readings = append(readings, r)
 	}

@@ -51,6 +51,9 @@ type Pool struct {
 	dialHostnames atomic.Bool
 	// insists is set while nearly full nodes are used all the same.
 	insists atomic.Bool
+	// peers are the members of the cluster as they were last listed. They are kept only if turnsToPeers is set.
+	peers        atomic.Pointer[[]member]
+	turnsToPeers bool
 
 	mu        sync.Mutex
 	links     map[endpoint]*link
@@ -71,6 +74,14 @@ func Open(ctx context.Context, conn connect.Redis) *Pool {
 		p.addressMap[comparableAddr(announced)] = reachable
 	}
 	context.AfterFunc(life, p.Reset)
+	return p
+}
+
+// OpenForUpkeep is Open for repairs that must go on while the operator's addresses are down. It then
+// turns to the other members of their cluster. A verdict may not: a command that starts afresh could not.
+func OpenForUpkeep(ctx context.Context, conn connect.Redis) *Pool {
+	p := Open(ctx, conn)
+	p.turnsToPeers = true
 	return p
 }
 

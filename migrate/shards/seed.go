@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,10 +22,14 @@ func (p *Pool) seed(ctx context.Context) Node {
 		// Another seed may not have heard of a failover yet, so it is not asked instead.
 		if answered || n.diagnose(n.Err).cause == Unsettled {
 			p.lastSeed.Store(int64(i))
+			p.rememberPeers(n)
 			return p.crossCheck(ctx, i, n)
 		}
 		p.witnesses[i].silent.Store(timedOut(n.Err))
 		failed[i] = n
+	}
+	if n, found := p.readAnyPeer(ctx, failed); found {
+		return n
 	}
 	first := failed[0]
 	if len(p.seeds) > 1 {
@@ -33,6 +38,27 @@ func (p *Pool) seed(ctx context.Context) Node {
 		first.Err = &t
 	}
 	return first
+}
+
+func (p *Pool) rememberPeers(n Node) {
+	if p.turnsToPeers && n.Err == nil {
+		p.peers.Store(&n.table)
+	}
+}
+
+// readAnyPeer reads a remembered member of the cluster that is still the same node, and is not among those that have failed.
+func (p *Pool) readAnyPeer(ctx context.Context, failed []Node) (_ Node, found bool) {
+	for _, m := range *cmp.Or(p.peers.Load(), new([]member)) {
+		n := p.node(p.endpointOf(m), m.role)
+		if hostOf(n.Addr) == "" || slices.ContainsFunc(failed, func(seed Node) bool { return seed.Addr == n.Addr }) {
+			continue
+		}
+		if n.read(ctx); n.Err == nil && n.Clustered() && n.member.id == m.id {
+			p.rememberPeers(n)
+			return n, true
+		}
+	}
+	return Node{}, false
 }
 
 // askSeed follows one address. If answered is false, the node is the seed itself, with its error.

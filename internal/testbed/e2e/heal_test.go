@@ -73,6 +73,27 @@ func TestHealRaisesNoAlarmInAFinishedRollout(t *testing.T) {
 	w.run("verify").exits(0)
 }
 
+func TestHealGoesOnWithoutThePlansNode(t *testing.T) {
+	t.Parallel()
+	w := midDeploy(clustered(t, 1, redistest.Options{}))
+	first := stockfleet.NewVM()
+	for w.cluster.PrimaryOf(first.Key()) != w.server {
+		first = stockfleet.NewVM()
+	}
+	h := w.healer()
+	w.launch(w.old, first, h)
+	w.old.Leave(first)
+	next := first.Replacement()
+	route := w.launch(w.fixed, next, h)
+
+	promoted := w.cluster.Failover(w.server)
+	w.server.Kill()
+	h.until("the record to reach the new primary", func() bool { return promoted.Do("GET", next.Key()) == route.value })
+	promoted.Do("DEL", next.Key())
+	h.await("put back the route of " + next.Sandbox)
+	expect.Equal(t, "the route", promoted.Do("GET", next.Key()), route.value)
+}
+
 func TestHealWithAPrefixThatHasAHashTag(t *testing.T) {
 	t.Parallel()
 	w := midDeploy(clustered(t, 0, redistest.Options{}))
@@ -377,7 +398,7 @@ func reportsAnUnseenRecord(t *testing.T) func() {
 	m := w.move(w.fixed, h)
 	m.deleteLate()
 	return func() {
-		h.await("because the record was never seen, such as that of " + unseen.Sandbox)
+		h.await("that cannot be put back, such as that of " + unseen.Sandbox)
 		h.awaitMetric("missing_routes", 1)
 		expect.Equal(t, "its route", w.route(unseen), stored{})
 	}
