@@ -158,13 +158,15 @@ func (s *simStage) startHost(h simHost, ip string) {
 	}
 	predecessor := s.stock.PublisherBehindNAT(ip, from, stockfleet.Old)
 	p := predecessor.Replace(release)
-	s.write(predecessor, h.Predecessor.Writes, false)
-	s.write(p, h.Writes, h.Placed)
 	if h.Predecessor.Alive {
+		s.write(predecessor, h.Predecessor.Writes, 0, false)
 		s.alive = append(s.alive, predecessor)
 	} else {
+		// A stock publisher locks its host, so it had ended before its successor first wrote.
+		s.write(predecessor, h.Predecessor.Writes, simWriteSpan, false)
 		predecessor.Die()
 	}
+	s.write(p, h.Writes, 0, h.Placed)
 	if h.alive() {
 		s.alive = append(s.alive, p)
 	}
@@ -180,12 +182,15 @@ func (s *simStage) startHost(h simHost, ip string) {
 	}
 }
 
-// write leaves a few records, and has the process start and stop one more VM.
-func (s *simStage) write(p *stockfleet.Publisher, writes simWrites, placed bool) {
+// simWriteSpan is the time over which one process wrote its older records.
+const simWriteSpan = 15 * time.Minute
+
+// write leaves a few records, of which the older ones are at least a minute plus earlier old. It has the process start and stop one more VM.
+func (s *simStage) write(p *stockfleet.Publisher, writes simWrites, earlier time.Duration, placed bool) {
 	var ages []time.Duration
 	if writes != simIdle {
 		for range 1 + s.random.IntN(3) {
-			ages = append(ages, 65*time.Second+time.Duration(s.random.IntN(1800))*time.Second)
+			ages = append(ages, earlier+65*time.Second+time.Duration(s.random.Int64N(int64(simWriteSpan))))
 		}
 	}
 	if writes == simWriting {
