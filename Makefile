@@ -67,7 +67,7 @@ test-tools: server
 
 SEED ?= 1
 chaos: server
-	$(GOTEST) -parallel 4 -timeout 30m -tags chaos -run TestChaos -v ./internal/testbed/e2e -chaos.seed $(SEED)
+	$(GOTEST) -parallel 4 -timeout 1h -tags chaos -run TestChaos -v ./internal/testbed/e2e -chaos.seed $(SEED) -chaos.heal-full
 
 fuzz: server
 	go test -run '^$$' -fuzz FuzzClassify -fuzztime 1m -fuzzminimizetime 20x ./internal/route

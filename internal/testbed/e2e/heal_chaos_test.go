@@ -26,7 +26,7 @@ import (
 
 var (
 	chaosHealFull = flag.Bool("chaos.heal-full", false, "prove watch --heal at full size, which takes minutes")
-	chaosHealRate = flag.Int("chaos.heal-rate", 500, "the most late deletes a second that the healer meets at full size")
+	chaosHealRate = flag.Int("chaos.heal-rate", 1000, "the most late deletes a second that the healer meets at full size")
 )
 
 func healSize(small, full int) int {
