@@ -4,11 +4,13 @@ package simfleet
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -65,7 +67,7 @@ func StartTLS(addr string, info Info, config *tls.Config) (*Publisher, error) {
 	if err != nil || !at.Addr().IsLoopback() {
 		return nil, fmt.Errorf("a simulated publisher needs a loopback ip:port, not %q", addr)
 	}
-	listener, err := net.Listen("tcp", addr)
+	listener, err := listen(addr)
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +78,19 @@ func StartTLS(addr string, info Info, config *tls.Config) (*Publisher, error) {
 	}
 	p.serve(listener)
 	return p, nil
+}
+
+// listen waits a little for a port in use. A child process that is being started holds copies of this one's sockets,
+// so a port that was just closed can stay taken for a moment.
+func listen(addr string) (net.Listener, error) {
+	deadline := time.Now().Add(3 * time.Second)
+	for {
+		listener, err := net.Listen("tcp", addr)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) {
+			return listener, err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // Addr is the publisher's ip:port. It stays the same across restarts.
@@ -116,7 +131,7 @@ func (p *Publisher) Stop() {
 // address. A real restart also changes the instance ID: use Update for that.
 func (p *Publisher) Restart() error {
 	p.Stop()
-	listener, err := net.Listen("tcp", p.Addr())
+	listener, err := listen(p.Addr())
 	if err == nil {
 		p.serve(listener)
 	}
