@@ -43,7 +43,7 @@ server:
 	@$(if $(filter $(TOOLS)/redis/%,$(ROUTEGATE_TEST_SERVER)),.ci/fetch redis,true)
 
 test: server
-	$(GOTEST) -race ./...
+	CGO_ENABLED=1 $(GOTEST) -race ./...
 
 test-all: test-servers test-orchestrators test-tools
 

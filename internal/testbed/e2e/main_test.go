@@ -16,7 +16,7 @@ import (
 	"example.com/routegate/internal/testbed"
 )
 
-// binary is the built command, with the race detector if the tests have it. plainBinary never has it.
+// binary is the built command, with the race detector if the tests have it. plainBinary never has it, and is static as in the archives.
 var binary, plainBinary string
 
 func TestMain(m *testing.M) {
@@ -25,16 +25,18 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	build := func(path string, flags ...string) string {
-		if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../../.."})...).CombinedOutput(); err != nil {
+	build := func(path, cgo string, flags ...string) string {
+		command := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../../.."})...)
+		command.Env = append(os.Environ(), cgo)
+		if out, err := command.CombinedOutput(); err != nil {
 			panic(fmt.Sprintf("%v\n%s", err, out))
 		}
 		return path
 	}
-	plainBinary = build(filepath.Join(dir, "routegate"))
+	plainBinary = build(filepath.Join(dir, "routegate"), "CGO_ENABLED=0")
 	binary = plainBinary
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		binary = build(filepath.Join(dir, "race", "routegate"), "-race")
+		binary = build(filepath.Join(dir, "race", "routegate"), "CGO_ENABLED=1", "-race")
 	}
 	m.Run()
 }

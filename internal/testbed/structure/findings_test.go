@@ -29,7 +29,9 @@ type listedPackage struct {
 }
 
 func TestFindingsAreOutputOnly(t *testing.T) {
-	listing, err := exec.Command("go", "list", "-export", "-deps", "-json=ImportPath,Dir,Export,GoFiles", module).Output()
+	list := exec.Command("go", "list", "-export", "-deps", "-json=ImportPath,Dir,Export,GoFiles", module)
+	list.Env = append(os.Environ(), "CGO_ENABLED=0") // shares compiled packages with the end-to-end tests' binary
+	listing, err := list.Output()
 	expect.NoError(t, err)
 	packages := map[string]listedPackage{}
 	for decoder := json.NewDecoder(bytes.NewReader(listing)); decoder.More(); {
