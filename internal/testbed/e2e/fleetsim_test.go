@@ -72,7 +72,7 @@ func (s simulation) runFleet(t *testing.T, cluster *redistest.Cluster, n int, re
 
 	o := stage.run("apply")
 	worst := fleet.worst()
-	result := simResult{kind: worst.kind(fleet.Plan), passed: o.code == 0}
+	result := simResult{kind: fleet.kind(), passed: o.code == 0}
 	result.why = map[simKind]string{simHidden: "not seen: " + worst.whyHidden(fleet.Plan), simExcused: "excused: " + worst.whyExcused()}[result.kind]
 	results <- result
 

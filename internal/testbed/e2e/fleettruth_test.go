@@ -188,6 +188,17 @@ func (f simFleet) worst() simHost {
 	return slices.MaxFunc(f.Hosts, func(a, b simHost) int { return int(a.kind(f.Plan) - b.kind(f.Plan)) })
 }
 
+// kind is that of the worst host. A fleet is at least in doubt if nothing could show an idle publisher:
+// no host is listed, and every host that answers reaches Redis through NAT.
+func (f simFleet) kind() simKind {
+	hasInventory := slices.ContainsFunc(f.Hosts, func(h simHost) bool { return h.Listed })
+	connectionsShow := slices.ContainsFunc(f.Hosts, func(h simHost) bool { return h.asked(f.Plan) && h.answers() && h.connected() })
+	if !hasInventory && !connectionsShow {
+		return max(f.worst().kind(f.Plan), simInDoubt)
+	}
+	return f.worst().kind(f.Plan)
+}
+
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func drawHost(random *rand.Rand) simHost {
