@@ -45,7 +45,7 @@ var wordings = map[problemKind]wording{
 		"Wait for the old one to end, or narrow the selector or job prefix. If one is gone for good, add a waiver that names it."},
 	hostStillSends: {finding.PublisherStillWriting, "seems to be gone, but its host still sends commands to Redis",
 		"seem to be gone, but their hosts still send commands to Redis",
-		"Stop what runs there, or let the probe reach it. If another service has that address now, take it out of the inventory."},
+		"Stop what runs there, or let the probe reach it. If another service has that address now, take it out of the inventory and the waivers."},
 	justStopped: {finding.PublisherUnreachable, "was not current, and has just stopped answering", "were not current, and have just stopped answering",
 		"If it is restarting, this clears once it answers."},
 

@@ -33,6 +33,8 @@ type addressFacts struct {
 
 func judgeAddress(a addressFacts) State {
 	gone, down := a.refuses && a.quiet, a.refuses || a.quiet
+	// A waiver says that a publisher was there and has ended, which commands from its host put in doubt.
+	vacated := a.quiet || (a.refuses && !a.waived)
 	switch {
 	case a.unreadable:
 		return Unknown
@@ -40,7 +42,7 @@ func judgeAddress(a addressFacts) State {
 		return instancesDecide
 	case a.wasNotCurrent && !gone:
 		return Unknown
-	case !a.listed && (down || a.lastHadFix):
+	case !a.listed && (vacated || a.lastHadFix):
 		return instancesDecide
 	case a.waived && a.quiet:
 		return Waived

@@ -30,6 +30,8 @@ func TestJudgeAddress(t *testing.T) {
 
 		"unlisted, and refuses":           {facts{named: true, refuses: true}, instancesDecide},
 		"unlisted, and quiet":             {facts{named: true, quiet: true}, instancesDecide},
+		"unlisted, waived and sends":      {facts{named: true, refuses: true, waived: true}, Unknown},
+		"unlisted, waived and fixed":      {facts{named: true, refuses: true, waived: true, lastHadFix: true}, instancesDecide},
 		"unlisted, quiet and waived":      {facts{named: true, quiet: true, waived: true}, instancesDecide},
 		"unlisted and quiet, gate open":   {facts{named: true, quiet: true, gateHasPlan: true}, instancesDecide},
 		"unlisted, hangs, its host sends": {facts{named: true}, Unknown},

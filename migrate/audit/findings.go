@@ -145,7 +145,7 @@ func (r *Result) Unlisted(level finding.Level, flags string) []finding.Finding {
 	}
 	for _, p := range r.unasked() {
 		message := "it is not known what " + p.Name() + " runs: it " + p.Why()
-		hint := "If it is starting, run this again. If it is gone, take it out of the inventory or waive it."
+		hint := "If it is starting, run this again. If it is gone, take it out of the inventory or waive it. If another service has its address now, remove its waiver."
 		if p.Records > 0 {
 			message += ", and owns " + prose.Count(p.Records, "record")
 			hint = r.Roster.DeadHint(p.Owners, flags)

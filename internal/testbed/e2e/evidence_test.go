@@ -158,6 +158,17 @@ func TestAWaiverDoesNotCoverASilentHostThatSendsCommands(t *testing.T) {
 	w.run("apply").exits(0, "warn publisher-waived")
 }
 
+func TestAWaiverDoesNotCoverAnUnlistedHostThatSendsCommands(t *testing.T) {
+	t.Parallel()
+	w, _ := upgraded(t)
+	old := w.stock.Publisher(insideHost(1), stockfleet.Old)
+	old.ClosePort()
+	w.waive(insideHost(1))
+	w.run("apply").exits(3, "unknown publisher-still-writing").says("the waivers").gate(false, 0)
+	old.Die()
+	w.run("apply").exits(0, "warn waiver-unused")
+}
+
 func TestAHeartbeatWithoutAPinnedScriptIsNotCurrent(t *testing.T) {
 	t.Parallel()
 	w, _ := upgraded(t)

@@ -109,7 +109,7 @@ func (h simHost) waived() bool {
 // excused reports whether a suspect host passes all the same. It is not listed and does not
 // answer, and each process that has records there either shows the fix in them, or is waived, still and not connected.
 func (h simHost) excused(plan simPlan) bool {
-	refuses := h.asked(plan) && (h.State == simDead || h.State == simPortless)
+	refuses := h.asked(plan) && (h.State == simDead || h.State == simPortless) && h.Waiver != simWaivedAddress
 	quiet := !h.connected() && h.Writes != simWriting && h.Predecessor.Writes != simWriting
 	showsFix := !h.Old && !h.Placed
 	lastHadFix := showsFix && h.Writes != simIdle
